@@ -35,7 +35,7 @@ class Amplicons:
         counts: ArrayLike | csr_array | coo_array,
         samples: Sequence[str] = ("sample",),
         has_abundances: bool = True,
-    ) -> "Amplicons":
+    ) -> Amplicons:
         """Merge equal sequences. `counts` has a size per record, or is records by samples."""
         if not isinstance(counts, csr_array | coo_array):
             counts = np.asarray(counts).reshape(len(sequences), len(samples))

@@ -28,7 +28,7 @@ class _Box:
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Cluster"]:
+def connect(address: str) -> Iterator[Cluster]:
     """The cluster at `address`, once it is known to have workers with this very catch-ml."""
     try:
         import distributed

@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # `_nrt=False` drops reference counting, which costs more than the work of small kernels.
 # In return kernels cannot allocate: callers pass outputs and scratch space in.
@@ -42,7 +39,7 @@ def cache_folder(module: str) -> Path | None:
         folder = Path(home).expanduser() / "catch-ml" / _source_digest(module)
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     return folder
 
@@ -54,7 +51,7 @@ class _Cache(FunctionCache):
         return self._load_overload(sig, target_context)
 
 
-def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def kernel[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that Python calls. It releases the GIL, and is cached where that is possible."""
     compiled: Any = numba.njit(**_OPTIONS)(function)
     if folder := cache_folder(function.__module__):
@@ -67,17 +64,17 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return cast(Callable[Arguments, Result], compiled)
 
 
-def step(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def step[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that only kernels call. It is cached as part of them."""
     return cast(Callable[Arguments, Result], numba.njit(**_STEP_OPTIONS)(function))
 
 
-def view(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def view[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `step` that returns views of arrays, which Numba allows only if it is inlined."""
     return cast(Callable[Arguments, Result], numba.njit(inline="always", **_OPTIONS)(function))
 
 
-def typed(constant: Result) -> Result:
+def typed[Result](constant: Result) -> Result:
     """A constant to pass to a step. Numba would compile the step anew for each plain literal."""
     return cast(Result, np.asarray(constant)[()])
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import joblib
 
@@ -15,13 +15,10 @@ from catch_ml.errors import CatchError
 if TYPE_CHECKING:
     from catch_ml.cluster import Cluster
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """Called with the name of a stage, the work done so far and the stage's total."""
 
-_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -39,7 +36,7 @@ def chunks(start: int, stop: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
-def in_threads(
+def in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int | None
 ) -> Iterator[Result]:
     """Yield `work(task)` for each task, in order."""
@@ -49,13 +46,15 @@ def in_threads(
     return _in_pool(work, tasks, workers)
 
 
-def _in_pool(work: Callable[[Task], Result], tasks: Sequence[Task], workers: int) -> Iterator[Result]:
+def _in_pool[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+) -> Iterator[Result]:
     # Not joblib's pool, which polls for results: that costs a hundredth of a second per call.
     with ThreadPoolExecutor(workers) as pool:
         yield from pool.map(work, tasks)
 
 
-def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+def per_thread[Result](make: Callable[[], Result]) -> Callable[[], Result]:
     """A function that gives each thread its own result of `make`, such as scratch space, made once."""
     local = threading.local()
 
@@ -67,7 +66,7 @@ def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
     return own
 
 
-def spread(
+def spread[Result](
     work: Callable[..., Result], shared: Sequence[object], tasks: Sequence[object], threads: int | None
 ) -> Iterator[Result]:
     """Yield `work(*shared, task)` for each task, in order: from threads, or from the cluster in use.

@@ -57,7 +57,7 @@ def run(
     scheduler: str | None = None,
     progress: Progress = no_progress,
     **settings: Any,
-) -> "Run":
+) -> Run:
     """Prepare raw reads, remove chimeras and infer ASVs or OTUs.
 
     Parameters

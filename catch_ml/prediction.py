@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from catch_ml import __version__
 from catch_ml.amplicons import Amplicons
 from catch_ml.arrays import Flags, Longs
+from catch_ml.ensemble.model import Model
 from catch_ml.errors import CatchError, NoAbundances
 from catch_ml.formats.delimited import write_tsv
 from catch_ml.formats.filtered import flagged_records, write_filtered, write_table
@@ -25,16 +26,13 @@ from catch_ml.formats.study import Study, read_study
 from catch_ml.formats.uchimeout import write_uchimeout
 from catch_ml.judging import Judgement, judge
 from catch_ml.parallel import Progress, no_progress, on_cluster
+from catch_ml.qualities import Qualities
 from catch_ml.report.explanation import Explanation, explain_record
 from catch_ml.report.files import write_report
 
-if TYPE_CHECKING:
-    from catch_ml.ensemble.model import Model
-    from catch_ml.qualities import Qualities
-
 
 def predict(
-    reads: "Reads | Amplicons | Study",
+    reads: Reads | Amplicons | Study,
     *,
     table: Location | pd.DataFrame | None = None,
     names: Location | None = None,
@@ -42,13 +40,13 @@ def predict(
     underscore_sizes: bool = False,
     mode: str = "auto",
     reference: Location | None = None,
-    model: "Location | Model | None" = None,
+    model: Location | Model | None = None,
     specificity: float | None = None,
     per_sample: bool = False,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = no_progress,
-) -> "Prediction":
+) -> Prediction:
     """Find the chimeras among amplicon reads.
 
     Parameters
@@ -131,7 +129,7 @@ class Prediction:
         return Amplicons.from_records(sequences, counts, amplicons.samples, amplicons.has_abundances)
 
     @property
-    def clean_qualities(self) -> "Qualities | None":
+    def clean_qualities(self) -> Qualities | None:
         """The qualities that go with `clean`, if the input was the result of `prepare`."""
         if self.study.qualities is None:
             return None

@@ -34,7 +34,7 @@ class Qualities:
     scores: Bytes
     starts: Longs
 
-    def take(self, cells: Longs) -> "Qualities":
+    def take(self, cells: Longs) -> Qualities:
         starts = starts_of(np.diff(self.starts)[cells])
         scores = np.empty(starts[-1], np.uint8)
         _gather(self.scores, self.starts[cells], scores, starts)
@@ -67,7 +67,7 @@ class Tally:
             raise ValueError(f"{starts[-1]} bases came with {len(scores)} scores")
         self._starts = _with_room(self._starts, len(known) + 1)
         self._sizes = _with_room(self._sizes, len(known))
-        self._sums = _with_room(self._sums, self._starts.max() + len(scores))
+        self._sums = _with_room(self._sums, int(self._starts.max()) + len(scores))
         weights = np.ones(len(rows), np.int64) if sizes is None else np.require(sizes, np.int64, ["C", "W"])
         scores = np.require(scores, np.uint8, ["C", "W"])
         _accumulate(rows, weights, scores, starts, self._starts, self._sizes, self._sums)

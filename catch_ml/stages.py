@@ -103,7 +103,7 @@ def _load(path: Path, key: str) -> Stage | None:
             sequences = arrays["sequences"].tobytes().decode().split("\n")[:-1]
             cells = arrays["data"], arrays["indices"], arrays["indptr"]
             qualities = Qualities(arrays["scores"], arrays["starts"]) if "scores" in arrays else None
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         return None
     counts = csr_array(cells, shape=(len(sequences), len(samples)))
     amplicons = Amplicons(sequences, counts, samples, np.arange(len(sequences)), has_abundances)

@@ -57,9 +57,8 @@ class Sample:
             [f"q{number:06}" for number in range(len(rows))],
         )
         sequences, sizes = [amplicons.sequences[row] for row in rows], amplicons.sizes[rows]
-        write_fasta(
-            folder / "reads.fa", dict(zip(map("{};size={}".format, self.ids, sizes), sequences, strict=True))
-        )
+        headers = map("{};size={}".format, self.ids, sizes, strict=True)
+        write_fasta(folder / "reads.fa", dict(zip(headers, sequences, strict=True)))
         write_fasta(folder / "q.fasta", dict(zip(self.ids, sequences, strict=True)))
         pd.Series(sizes, self.ids, name="total").to_csv(
             folder / "q.count_table", sep="\t", index_label="Representative_Sequence"

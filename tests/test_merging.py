@@ -63,7 +63,7 @@ def test_merging_matches_bayes_rule_with_short_overlaps_and_read_through(seed):
     reverses = [sequenced(rng, reverse_complement(molecule), rng.randint(130, 150)) for molecule in molecules]
     merged, fates = merge(as_reads(forwards), as_reads(reverses), 12, None)
     assert (fates == KEPT).all()
-    assert as_list(merged) == list(map(slow_merge, forwards, reverses, map(len, molecules)))
+    assert as_list(merged) == list(map(slow_merge, forwards, reverses, map(len, molecules), strict=True))
 
 
 def fate_of(molecule, length, wrong=(), min_overlap=12, max_differences=None):

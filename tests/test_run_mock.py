@@ -14,7 +14,7 @@ def study(community, tmp_path):
     for sample, members in (("A1", real[:3]), ("gut", real[4:])):
         save_pair(tmp_path / "reads", fragments(dict.fromkeys(members, 20)), name=sample + "_R{}.fq")
     names = ["one", "two", "three", "<i>four"]
-    (tmp_path / "mock.fasta").write_text("".join(map(">{}\n{}\n".format, names, real)))
+    (tmp_path / "mock.fasta").write_text("".join(map(">{}\n{}\n".format, names, real[:4], strict=True)))
     return {"reads": tmp_path / "reads", "mock_reference": tmp_path / "mock.fasta"}
 
 

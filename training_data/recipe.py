@@ -1,6 +1,6 @@
 """The range of studies that the shipped models learn from."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,8 +11,6 @@ from catch_ml.reference.database import Reference, build_reference
 from catch_ml.reference.taxonomy import lineage_of
 from catch_ml.simulation.settings import GOLD_REGIONS
 from catch_ml.simulation.study import Simulation
-
-Choice = TypeVar("Choice")
 
 STUDIES = 800
 ROWS_PER_STUDY = 250
@@ -33,7 +31,7 @@ _REGIONS = {
 }
 
 
-def _pick(rng: Generator, weights: dict[Choice, int]) -> Choice:
+def _pick[Choice](rng: Generator, weights: dict[Choice, int]) -> Choice:
     shares = np.array(list(weights.values()))
     return list(weights)[rng.choice(len(shares), p=shares / shares.sum())]
 

@@ -31,7 +31,7 @@ def tell(notices: Iterable[str], warnings: Iterable[str]) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator[Progress]:
     """A `Progress` that draws on a terminal. Elsewhere, only stages with a total of 0 are announced."""
     from catch_ml.jit import on_first_compile
 
@@ -42,7 +42,7 @@ def progress_bar() -> Iterator["Progress"]:
 
 
 @contextmanager
-def _display() -> Iterator["Progress"]:
+def _display() -> Iterator[Progress]:
     if _is_set("quiet") or not sys.stderr.isatty():
         yield lambda stage, done, total: None if total else say(stage)
         return
@@ -97,7 +97,7 @@ class Program(Group):
             with _usage_errors_in_one_line(ctx):
                 result = super().invoke(ctx)
             sys.stdout.flush()
-        except (click.exceptions.Exit, click.Abort):
+        except click.exceptions.Exit, click.Abort:
             raise
         except BrokenPipeError:
             # The reader has left, as `head` does. Python would complain again when it flushes at exit.

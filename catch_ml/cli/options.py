@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol
 
 import click
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 # The library checks paths, so that it and the commands give the same messages.
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+class Decorator(Protocol):
+    def __call__[Command: Callable[..., Any]](self, command: Command, /) -> Command: ...
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate[Command: Callable[..., Any]](command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -24,7 +26,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
 
 
-def output(text: str = "Folder for the results.") -> Callable[[Command], Command]:
+def output(text: str = "Folder for the results.") -> Decorator:
     return click.option("-o", "--output", metavar="DIR", required=True, type=PATH, help=text)
 
 

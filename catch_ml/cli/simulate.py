@@ -1,6 +1,5 @@
 """`catch-ml simulate`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from catch_ml.cli.console import progress_bar, say
 from catch_ml.simulation.settings import PLATFORMS, PROCESSING, REGIONS, Settings
 
 
-def _setting(name: str, kind: Any, text: str) -> Callable[[options.Command], options.Command]:
+def _setting(name: str, kind: Any, text: str) -> options.Decorator:
     flag = "--" + name.replace("_", "-")
     metavar = {int: "N", float: "X"}.get(kind)
     default = getattr(Settings, name)

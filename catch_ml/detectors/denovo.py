@@ -96,7 +96,7 @@ class _Scan:
         band = band[np.argsort(self.home[band], kind="stable")]
         samples, starts = np.unique(self.home[band], return_index=True)
         for sample, queries in zip(samples, np.split(band, starts[1:]), strict=True):
-            pool, parts = self._pool_of(sample, self.peak[queries].max()), [queries]
+            pool, parts = self._pool_of(sample, int(self.peak[queries].max())), [queries]
             if remote_threads:
                 # An index is quicker to build than to send, so each of a few large parts builds its own.
                 shares = min(2 * remote_threads * len(queries) // len(band), len(queries) // _MIN_REMOTE_PART)

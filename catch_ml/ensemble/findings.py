@@ -134,7 +134,7 @@ class Findings:
         deciding = self.lineage.without(self.vouched_for).deciding_rows(own)
         return np.where(self.notes == "", own[deciding], np.nan), deciding
 
-    def by_sample(self) -> "Findings":
+    def by_sample(self) -> Findings:
         """The same alignments, with a case for each stored cell of the counts."""
         cells = self.amplicons.counts.tocoo()
         cases = Cases(cells.row.astype(np.int64), cells.col.astype(np.int64), cells.data)

@@ -23,17 +23,17 @@ class Lineage(NamedTuple):
     copy: Flags
 
     @classmethod
-    def of(cls, fit: Fit, closest: Longs) -> "Lineage":
+    def of(cls, fit: Fit, closest: Longs) -> Lineage:
         covered = fit.found & (fit["unseen"] <= RAGGED_BASES)
         copy = covered & (fit.single_edits <= MAX_COPY_EDITS)
         near = covered & (copy | (fit.single_edits <= _NEAR_SHARE * fit.lengths))
         return cls(np.where(near, closest, np.arange(len(copy))), copy)
 
     @classmethod
-    def unrelated(cls, rows: int) -> "Lineage":
+    def unrelated(cls, rows: int) -> Lineage:
         return cls(np.arange(rows), np.zeros(rows, bool))
 
-    def without(self, independent: Flags) -> "Lineage":
+    def without(self, independent: Flags) -> Lineage:
         """The same, but the given rows take nothing from their sources."""
         return Lineage(
             np.where(independent, np.arange(len(self.source)), self.source), self.copy & ~independent

@@ -84,7 +84,7 @@ class Model:
         write_json(folder / _DESCRIPTION, header | description)
 
     @classmethod
-    def load(cls, folder: Location) -> "Model":
+    def load(cls, folder: Location) -> Model:
         folder = Path(folder)
         if not (folder / _DESCRIPTION).is_file():
             raise CatchError(f"{folder}: no {_DESCRIPTION} here; give a folder that catch-ml train wrote")
@@ -108,7 +108,7 @@ class Model:
         )
 
     @classmethod
-    def shipped(cls, mode: str) -> "Model":
+    def shipped(cls, mode: str) -> Model:
         if mode not in MODES:
             raise CatchError(f"the shipped models are {', '.join(MODES)}, not {mode!r}")
         return cls.load(bundled("models") / mode)

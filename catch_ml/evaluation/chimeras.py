@@ -18,10 +18,10 @@ from catch_ml.formats.sources import Location, Source
 if TYPE_CHECKING:
     from catch_ml.prediction import Prediction
 
+type Verdicts = Prediction | pd.DataFrame | Location
 
-def evaluate_chimeras(
-    predictions: "Prediction | pd.DataFrame | Location", labels: pd.DataFrame | Location
-) -> pd.DataFrame:
+
+def evaluate_chimeras(predictions: Verdicts, labels: pd.DataFrame | Location) -> pd.DataFrame:
     """The `agreement` of predictions with labels, in two rows: by `sequences` and by `reads`.
 
     `predictions` is the result of `predict`, its table, or its output folder. A sequence is an id here.

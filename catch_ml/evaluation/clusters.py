@@ -46,7 +46,7 @@ def evaluate_clusters(
     underscore_sizes: bool = False,
     threads: int | None = None,
     progress: Progress = no_progress,
-) -> "ClusterAssessment":
+) -> ClusterAssessment:
     """Cluster reads of known species by some methods, at some thresholds, and score each result.
 
     Parameters

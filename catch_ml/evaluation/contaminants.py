@@ -51,7 +51,7 @@ def find_contaminants(
     blank_column: str | None = None,
     batch_column: str | None = None,
     progress: Progress = no_progress,
-) -> "Contaminants":
+) -> Contaminants:
     """Flag contaminants by the tests of decontam (Davis et al. 2018).
 
     Parameters

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from catch_ml.inference.result import Inference
     from catch_ml.prediction import Prediction
 
-Features: TypeAlias = "Inference | Prediction | Reads | Study | Amplicons"
+type Features = Inference | Prediction | Reads | Study | Amplicons
 
 
 def read_features(features: Any, **options: Any) -> Study:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.study import Study
 from catch_ml.inference.result import MEMBERS
 
-Membership: TypeAlias = Location | pd.DataFrame
+type Membership = Location | pd.DataFrame
 Names = NDArray[np.object_]
 
 _SYNONYMS = {

@@ -44,7 +44,7 @@ def evaluate_mock(
     strains: int | None = None,
     threads: int | None = None,
     progress: Progress = no_progress,
-) -> "MockAssessment":
+) -> MockAssessment:
     """Compare ASVs or OTUs with the known members of a mock community, as Caruso et al. (2019) do.
 
     Parameters
@@ -145,7 +145,7 @@ class MockAssessment:
             ]
         return self.input_warnings
 
-    def positive_controls(self) -> "MockAssessment":
+    def positive_controls(self) -> MockAssessment:
         """Only the samples that are named as mocks, or in which half the strains hold half the reads."""
         scores = self.samples
         alike = (scores["strain_recall"] >= 0.5) & (
@@ -185,7 +185,7 @@ class MockAssessment:
             with create(folder / f"{name}.tsv") as stream:
                 write_tsv(stream, frame.round(6))
 
-    def _only(self, chosen: Flags) -> "MockAssessment":
+    def _only(self, chosen: Flags) -> MockAssessment:
         kept = self.samples.index[chosen]
         return replace(
             self,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,8 +16,8 @@ from catch_ml.formats.sources import Location, Source
 if TYPE_CHECKING:
     from Bio.SeqRecord import SeqRecord
 
-Reads: TypeAlias = (
-    "Location | Iterable[Location] | Iterable[SeqRecord] | Mapping[str, int] | pd.Series | pd.DataFrame"
+type Reads = (
+    Location | Iterable[Location] | Iterable[SeqRecord] | Mapping[str, int] | pd.Series | pd.DataFrame
 )
 _SAMPLES = "samples"
 

@@ -26,7 +26,7 @@ def read_kept(reads: Reads, **options: Any) -> Study:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         samples, underscores = list(summary["samples"]), summary["parameters"].get("underscore_sizes", False)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         files = []
     if not files:
         raise CatchError(

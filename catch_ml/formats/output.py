@@ -79,7 +79,7 @@ def check_output_folder(folder: Location, command: str, inputs: Iterable[Locatio
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
             owner, files = manifest["command"], dict(manifest["files"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return {}
         inside = {name for name in files if (folder / name).resolve().is_relative_to(folder.resolve())}
         earlier = {name: files[name] for name in inside if (folder / name).is_file()}

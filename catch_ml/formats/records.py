@@ -88,7 +88,7 @@ class Scan:
                     raise CatchError(f"{source.name}: record {number} has no usable id; name every record")
                 self.ids.extend(ids)
                 dna = as_dna(records.letters, ids, source.name)
-                self.sequences += map(known.setdefault, dna, dna)
+                self.sequences += map(known.setdefault, dna, dna, strict=True)
                 sizes.append(_sizes(records.headers, underscore_sizes, source))
                 samples.append(self._numbered(samples_of(records.headers), sample))
             if first == len(self.ids):

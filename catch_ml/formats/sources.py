@@ -22,7 +22,7 @@ from xopen import xopen
 
 from catch_ml.errors import CatchError
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 BLOCK = 1 << 19
 MAX_UNPACKED = 2_000_000_000
@@ -40,7 +40,7 @@ class Source:
     stamp: tuple[int, int] | None = None
 
     @classmethod
-    def at(cls, location: "Location | Source") -> "Source":
+    def at(cls, location: Location | Source) -> Source:
         """The file at `location`; `-` is standard input."""
         if isinstance(location, Source):
             return location
@@ -56,7 +56,7 @@ class Source:
                 return cls._spooled(name, pipe)
 
     @classmethod
-    def _spooled(cls, name: str, pipe: IO[bytes]) -> "Source":
+    def _spooled(cls, name: str, pipe: IO[bytes]) -> Source:
         descriptor, spool = tempfile.mkstemp(prefix="catch-ml-")
         path = Path(spool)
         weakref.finalize(source := cls(name, path), path.unlink, missing_ok=True)

@@ -24,11 +24,13 @@ if TYPE_CHECKING:
     from catch_ml.prediction import Prediction
     from catch_ml.preparation.prepared import Prepared
 
+type EarlierResult = Prediction | Prepared
+
 _FEATURES_TO_CHECK = 100
 
 
 def infer(
-    reads: "Prediction | Prepared | Reads | Study | Amplicons",
+    reads: EarlierResult | Reads | Study | Amplicons,
     method: str = "unoise3",
     *,
     table: Location | pd.DataFrame | None = None,
@@ -87,7 +89,7 @@ def infer(
 
 
 def _after_prediction(
-    prediction: "Prediction",
+    prediction: Prediction,
     method: str,
     settings: dict[str, Any],
     threads: int,

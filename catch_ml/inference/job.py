@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -16,8 +16,6 @@ from catch_ml.qualities import Qualities
 
 MIN_LENGTH = 32  # shorter reads would match almost anything, as end gaps are free
 NONE = -1
-
-Kept = TypeVar("Kept")
 
 
 class Found(NamedTuple):
@@ -62,7 +60,7 @@ class Job:
         """The sequences that are long enough to use and have at least `min_size` reads, most reads first."""
         return np.flatnonzero((self.lengths >= MIN_LENGTH) & (self.amplicons.sizes >= max(min_size, 1)))
 
-    def once(self, name: str, make: Callable[[], Kept]) -> Kept:
+    def once[Kept](self, name: str, make: Callable[[], Kept]) -> Kept:
         """In a sweep, what the widest threshold made serves the others, which come after it."""
         if self.memo is None:
             return make()

@@ -51,7 +51,7 @@ _MAX_THRESHOLD = 0.5
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def load_method(name: str) -> Callable[..., "Found"]:
+def load_method(name: str) -> Callable[..., Found]:
     if name not in METHODS:
         raise CatchError(f"there is no method {brief(name)}; choose one of {', '.join(METHODS)}")
     return getattr(import_module(f"{__package__}.{METHODS[name].module}"), name.replace("-", "_"))

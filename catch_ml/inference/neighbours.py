@@ -43,10 +43,10 @@ class Pairs(NamedTuple):
     targets: Ints
     distances: Singles
 
-    def at(self, chosen: Flags | Longs) -> "Pairs":
+    def at(self, chosen: Flags | Longs) -> Pairs:
         return Pairs(self.queries[chosen], self.targets[chosen], self.distances[chosen])
 
-    def within(self, limit: float) -> "Pairs":
+    def within(self, limit: float) -> Pairs:
         close = self.distances <= np.float32(limit)
         return self if close.all() else self.at(close)
 

@@ -72,7 +72,7 @@ def _divide(reads: Reads, state: _State, priors: Flags, log_omega: float, result
     """Returns False if the links need more room."""
     sizes, uniques = reads.sample.sizes, state.uniques
     prepare_reads(reads)
-    state.totals[0] = depth = sizes.sum()
+    state.totals[0] = depth = int(sizes.sum())
     founder = partitions = links = _ZERO
     while founder >= 0:
         if links + len(sizes) > len(state.links):

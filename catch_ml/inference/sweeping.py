@@ -18,7 +18,7 @@ from catch_ml.inference.result import Inference
 CHEN_THRESHOLDS = "0.01:0.10"
 _STEP, _MOST_THRESHOLDS = 0.01, 100
 
-Thresholds = str | float | Iterable[float]
+type Thresholds = str | float | Iterable[float]
 
 
 @dataclass(frozen=True, repr=False)

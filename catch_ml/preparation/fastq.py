@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     def records(self) -> int:
         return len(self.places)
 
-    def part(self, rows: slice) -> "Batch":
+    def part(self, rows: slice) -> Batch:
         return Batch(self.text, np.ascontiguousarray(self.places[rows]))
 
     def header(self, row: int) -> str:
@@ -61,12 +61,12 @@ class Reads(NamedTuple):
         return np.diff(self.starts)
 
     @classmethod
-    def empty(cls, lengths: Longs) -> "Reads":
+    def empty(cls, lengths: Longs) -> Reads:
         starts = starts_of(lengths)
         return cls(np.empty(starts[-1], np.uint8), np.empty(starts[-1], np.uint8), starts)
 
     @classmethod
-    def joined(cls, parts: list["Reads"]) -> "Reads":
+    def joined(cls, parts: list[Reads]) -> Reads:
         bases, scores, lengths = zip(
             *((part.bases, part.scores, part.lengths) for part in parts), strict=True
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from catch_ml.arrays import Longs
 
-Lineage = tuple[str, ...]
+type Lineage = tuple[str, ...]
 
 MIN_GROUP_SIZE = 25
 _RANKS = 6  # domain to genus

@@ -43,7 +43,8 @@ def histogram(values: Floats, x: Axis, counted: str, weights: Floats | None = No
     width = np.ceil(top / 50) if x.style.endswith(".0f") else top / 50
     heights, edges = np.histogram(values, np.arange(np.ceil(top / width - 1e-9) + 1) * width, weights=weights)
     y = Axis(counted, float(heights.max()))
-    lefts, tops = x.place(np.minimum(edges, top), _LEFT, _RIGHT), y.place(heights, _BOTTOM, _TOP)
+    lefts = x.place(np.minimum(edges, top), _LEFT, _RIGHT)
+    tops = y.place(heights.astype(float), _BOTTOM, _TOP)
     bars = [
         tag(
             "rect",
@@ -61,7 +62,7 @@ def histogram(values: Floats, x: Axis, counted: str, weights: Floats | None = No
 def scatter(xs: Floats, ys: Floats, removed: Flags, x: Axis, y: Axis, legend: Sequence[str] = ()) -> Html:
     """A dot for the points in each small cell, larger where they are many. `legend` names the colours."""
     places = np.column_stack([x.place(xs, _LEFT, _RIGHT), y.place(ys, _BOTTOM, _TOP)])
-    cells = (places // _CELL).astype(np.int64) @ [_HEIGHT, 1]
+    cells = (places // _CELL @ [_HEIGHT, 1]).astype(np.int64)
     marks = []
     for style, chosen in (("kept", ~removed), ("removed", removed)):
         counts = np.bincount(cells[chosen])

@@ -18,7 +18,7 @@ LISTED_SAMPLES = 500
 _HIGH_RATE = 0.4
 
 
-def chimera_sections(result: "Prediction") -> list[Section]:
+def chimera_sections(result: Prediction) -> list[Section]:
     """In the order of the page. A caller may put its own sections among them."""
     return [
         _overview(result),
@@ -30,7 +30,7 @@ def chimera_sections(result: "Prediction") -> list[Section]:
     ]
 
 
-def _overview(result: "Prediction") -> Section:
+def _overview(result: Prediction) -> Section:
     summary = result.summary
     figures = [
         (
@@ -62,7 +62,7 @@ def _overview(result: "Prediction") -> Section:
     return Section("Overview", [tiles(figures), *notes])
 
 
-def _samples(result: "Prediction") -> Section:
+def _samples(result: Prediction) -> Section:
     samples = pd.DataFrame.from_dict(result.summary["samples"], "index")
     if len(samples) < 2:
         return Section("Samples", [])
@@ -94,7 +94,7 @@ def _samples(result: "Prediction") -> Section:
     return Section("Samples", [paragraph(text), chart, table(header, rows)])
 
 
-def _probabilities(result: "Prediction") -> Section:
+def _probabilities(result: Prediction) -> Section:
     judgement = result.judgement
     judged = judgement.table["probability"].notna().to_numpy()
     if not judged.any():
@@ -116,7 +116,7 @@ def _probabilities(result: "Prediction") -> Section:
     return Section("Probability and abundance", [paragraph(text), chart])
 
 
-def _breakpoints(result: "Prediction") -> Section:
+def _breakpoints(result: Prediction) -> Section:
     judgement = result.judgement
     calls = judgement.table
     joined = (calls["chimera"] & calls["breakpoint_min"].notna()).to_numpy(bool)
@@ -137,7 +137,7 @@ def _breakpoints(result: "Prediction") -> Section:
     )
 
 
-def _most_abundant(result: "Prediction") -> Section:
+def _most_abundant(result: Prediction) -> Section:
     explanations = top_chimeras(result, _EXPLAINED)
     if not explanations:
         return Section("Most abundant chimeras", [])
@@ -157,7 +157,7 @@ def _most_abundant(result: "Prediction") -> Section:
     return Section("Most abundant chimeras", parts)
 
 
-def _settings(result: "Prediction") -> Section:
+def _settings(result: Prediction) -> Section:
     summary = result.summary
     chosen = summary["parameters"] | {"mode": summary["mode"]}
     rows = [

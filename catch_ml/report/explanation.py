@@ -130,7 +130,7 @@ def find_record(study: Study, name: str, sample: str | None = None) -> int:
     return records[0]
 
 
-def top_chimeras(result: "Prediction", count: int) -> list[Explanation]:
+def top_chimeras(result: Prediction, count: int) -> list[Explanation]:
     """The sequences that lost most reads. Of those that were judged as one, only the first is given."""
     judgement = result.judgement
     forms = judgement.tidied.amplicons.unique_of_record
@@ -139,19 +139,19 @@ def top_chimeras(result: "Prediction", count: int) -> list[Explanation]:
     return explain_sequences(result, [int(np.argmax(forms == form)) for form in chosen])
 
 
-def explain_record(result: "Prediction", name: str, sample: str | None = None) -> Explanation:
+def explain_record(result: Prediction, name: str, sample: str | None = None) -> Explanation:
     record = find_record(result.study, name, sample)
     row = int(result.study.amplicons.unique_of_record[record])
     return _explain(result, row, result.study.ids.at([record])[0], bool(result.removed[record]))
 
 
-def explain_sequences(result: "Prediction", rows: Sequence[int]) -> list[Explanation]:
+def explain_sequences(result: Prediction, rows: Sequence[int]) -> list[Explanation]:
     """Explain rows of `result.study.amplicons`."""
     removed = result.judgement.removed
     return [_explain(result, row, result.study.unique_ids[row], removed[[row]].nnz > 0) for row in rows]
 
 
-def _explain(result: "Prediction", row: int, name: str, chimera: bool) -> Explanation:
+def _explain(result: Prediction, row: int, name: str, chimera: bool) -> Explanation:
     judgement = result.judgement
     tidied, call = judgement.tidied, judgement.table.iloc[row]
     given, turned = judgement.amplicons.sequences[row], bool(tidied.reversed[row])
@@ -216,7 +216,7 @@ def _explain(result: "Prediction", row: int, name: str, chimera: bool) -> Explan
     )
 
 
-def _abundance_remarks(result: "Prediction", row: int, relatives: dict[str, int]) -> list[str]:
+def _abundance_remarks(result: Prediction, row: int, relatives: dict[str, int]) -> list[str]:
     judgement = result.judgement
     amplicons, forms = judgement.amplicons, judgement.tidied.amplicons
     form = forms.unique_of_record[row]
@@ -241,12 +241,12 @@ def _abundance_remarks(result: "Prediction", row: int, relatives: dict[str, int]
     return remarks
 
 
-def _name(result: "Prediction", number: int) -> str:
+def _name(result: Prediction, number: int) -> str:
     beyond = number - len(result.judgement.amplicons)
     return result.study.unique_ids[number] if beyond < 0 else result.judgement.reference_ids[beyond]
 
 
-def _pooled_reads(result: "Prediction", number: int) -> int | None:
+def _pooled_reads(result: Prediction, number: int) -> int | None:
     forms = result.judgement.tidied.amplicons
     return int(forms.sizes[forms.unique_of_record[number]]) if number < len(forms.unique_of_record) else None
 

@@ -26,7 +26,7 @@ _COLUMNS = {
 }
 
 
-def write_report(folder: Path, result: "Prediction", sections: Sequence[Section] | None = None) -> None:
+def write_report(folder: Path, result: Prediction, sections: Sequence[Section] | None = None) -> None:
     """Write the page and MultiQC's table into a staging folder. `sections` replaces `chimera_sections`."""
     sections = chimera_sections(result) if sections is None else sections
     write_page(folder, "Chimera report", result.study.name, sections)
@@ -38,7 +38,7 @@ def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Secti
         stream.write(render_page(title, subtitle, sections))
 
 
-def _named_samples(result: "Prediction") -> Mapping[str, Mapping[str, float]]:
+def _named_samples(result: Prediction) -> Mapping[str, Mapping[str, float]]:
     """An unnamed sample takes its file's name, or MultiQC would lay separate runs over each other."""
     samples, files = result.summary["samples"], result.study.files
     return {files[0].sample: samples["sample"]} if list(samples) == ["sample"] and files else samples

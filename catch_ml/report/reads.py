@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from catch_ml.pipeline import Run
 
 
-def run_sections(run: "Run") -> list[Section]:
+def run_sections(run: Run) -> list[Section]:
     chimeras = [Section(title, [Html(html)]) for title, html in run.notes["chimeras"].sections.items()]
     return [_overview(run), _steps(run), _samples(run), mock_section(run.mock), _features(run), *chimeras]
 
 
-def _overview(run: "Run") -> Section:
+def _overview(run: Run) -> Section:
     kept, given = run.summary["reads"], run.summary["steps"]["input"]
     chimeric, judged = (run.summary["chimeras"][name] for name in ("chimeric_reads", "reads"))
     figures = [
@@ -32,7 +32,7 @@ def _overview(run: "Run") -> Section:
     return Section("Overview", [tiles(figures), *(bullets(items, style) for items, style in notes if items)])
 
 
-def _steps(run: "Run") -> Section:
+def _steps(run: Run) -> Section:
     totals, dropped = run.summary["steps"], run.summary["preparation"]["dropped"]
     rows, before = [], totals["input"]
     for step, left in totals.items():
@@ -44,7 +44,7 @@ def _steps(run: "Run") -> Section:
     return Section("Reads kept", [paragraph("A pair counts as one read."), table(header, rows, 2)])
 
 
-def _samples(run: "Run") -> Section:
+def _samples(run: Run) -> Section:
     given = run.kept["input"].to_numpy(float)
     if len(given) < 2:
         return Section("Reads kept by sample", [])
@@ -62,7 +62,7 @@ def _samples(run: "Run") -> Section:
     )
 
 
-def _features(run: "Run") -> Section:
+def _features(run: Run) -> Section:
     if not len(run.features):
         return Section("Lengths", [])
     lengths, sizes = run.features.lengths.astype(float), run.features.sizes.astype(float)

@@ -44,7 +44,8 @@ class Simulation:
         ids, amplicons = self.labels["id"], self.amplicons
         with output_folder(folder, "simulate") as out:
             with create(out / "uniques.fasta") as stream:
-                stream.writelines(map(">{};size={}\n{}\n".format, ids, amplicons.sizes, amplicons.sequences))
+                records = zip(ids, amplicons.sizes, amplicons.sequences, strict=True)
+                stream.writelines(f">{name};size={size}\n{sequence}\n" for name, size, sequence in records)
             with create(out / "members.fasta") as stream:
                 stream.writelines(f">member{n}\n{member}\n" for n, member in enumerate(self.members, 1))
             with create(out / "labels.tsv") as stream:
@@ -152,7 +153,8 @@ class _Histories:
             self.species_of_read.setdefault(read, self.species_of_member[molecule.sequence[: self.length]])
         history = _History(distance, distance, molecule.switches + 1 if distance else 1)
         if earlier := self.of_read.get(read):
-            history = _History(min(earlier.nearest, distance), *map(max, earlier[1:], history[1:]))
+            largest = map(max, earlier[1:], history[1:], strict=True)
+            history = _History(min(earlier.nearest, distance), *largest)
         self.of_read[read] = history
 
     def table(self, amplicons: Amplicons) -> pd.DataFrame:

@@ -93,7 +93,7 @@ class _Ends:
     sizes: Longs
     at_end: bool
 
-    def only(self, chosen: Longs) -> "_Ends":
+    def only(self, chosen: Longs) -> _Ends:
         return _Ends(self.packed, self.rows[chosen], self.sizes[chosen], self.at_end)
 
     def columns(self, firsts: Longs, width: int, margin: int = 0) -> Longs:
