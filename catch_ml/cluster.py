@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -36,7 +37,10 @@ def connect(address: str) -> Iterator[Cluster]:
         raise CatchError("--scheduler needs Dask; run pip install 'catch-ml[dask]'") from error
     try:
         distributed.comm.addressing.get_address_host_port(address)  # it must name a port
-        client: Any = distributed.Client(address, timeout=_FIRST_WAIT, set_as_default=False)
+        with warnings.catch_warnings():
+            # Dask would print a table of versions above our own refusal of another Python.
+            warnings.filterwarnings("ignore", r"(?s)Mismatched versions.*\| python ")
+            client: Any = distributed.Client(address, timeout=_FIRST_WAIT, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, NotImplementedError) as error:
         raise CatchError(
             f"no Dask scheduler answers at {brief(address)!r}; "
@@ -101,12 +105,20 @@ class Cluster:
             ) from error
 
     def check_builds(self) -> None:
+        self._check_pythons()
         builds = self._ask(self._client.run, _build_finder(), on_error="ignore")
         for worker, build in builds.items():
             _check_build(f"worker {worker}", build, _own_build())
         # The scheduler unpacks tasks too.
         build = self._ask(self._client.run_on_scheduler, _build_finder())
         _check_build(f"scheduler {self._address}", build, _own_build())
+
+    def _check_pythons(self) -> None:
+        """The question for builds travels as bytecode, which crashes any other release of Python."""
+        versions = self._ask(self._client.get_versions)
+        nodes = {f"worker {worker}": found for worker, found in versions["workers"].items()}
+        for who, found in (nodes | {f"scheduler {self._address}": versions["scheduler"]}).items():
+            _check_build(who, _python_in(found), _python_in(versions["client"]))
 
     def _ask(self, question: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         gone = CatchError(f"{self._address}: the scheduler is gone; start it again, and repeat the command")
@@ -179,6 +191,11 @@ def _build_finder() -> Callable[[], str]:
 @cache
 def _own_build() -> str:
     return _build_finder()()
+
+
+def _python_in(versions: dict[str, Any]) -> str:
+    major, minor, *_ = versions["packages"]["python"].split(".")
+    return f"Python {major}.{minor}"
 
 
 def _check_build(who: str, found: str, wanted: str) -> None:

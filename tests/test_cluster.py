@@ -1,10 +1,14 @@
 import os
+import re
 import socket
 import subprocess
 import sys
+import warnings
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from processes import PYTHON
 from raw_reads import FORWARD, REVERSE, fragments, save_pair
 
 import catch_ml
@@ -16,16 +20,17 @@ distributed = pytest.importorskip("distributed")
 class Nodes:
     """A scheduler and its workers, each a process."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, **keywords):
         self.folder, self.workers = folder, {}
-        self.scheduler = self._start()
+        self.scheduler = self._start(**keywords)
         self.address = self._address_of(self.scheduler)
-        self.client = distributed.Client(self.address, set_as_default=False)
+        with warnings.catch_warnings(action="ignore", category=distributed.versions.VersionMismatchWarning):
+            self.client = distributed.Client(self.address, set_as_default=False)
 
     def _start(self, *arguments, first_on_path=""):
         path = os.pathsep.join(filter(None, [str(first_on_path), str(Path(catch_ml.__file__).parents[1])]))
         settings = {"PYTHONPATH": path, "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
-        command = [sys.executable, Path(__file__).with_name("dask_node.py"), *arguments]
+        command = [*PYTHON, Path(__file__).with_name("dask_node.py"), *arguments]
         return subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE, text=True)
 
     def _address_of(self, process):
@@ -141,6 +146,23 @@ def test_workers_of_another_installation(cli, bare, tmp_path, source, found):
     (tmp_path / "catch_ml/__init__.py").write_text(source)
     bare.fill(1, first_on_path=tmp_path)
     assert f"worker {next(iter(bare.workers))} {found}" in error_of(cli, bare.address)
+
+
+@pytest.mark.parametrize("other", ["worker", "scheduler"])
+def test_no_code_is_sent_to_another_python(cli, tmp_path, other):
+    """The node claims another release and, as a real one does, dies of the bytecode that it is sent."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, distributed.worker, distributed.versions as versions\n"
+        "true = versions.get_package_info\n"
+        "versions.get_package_info = lambda names: true(names) | {'python': '3.99.1.final.0'}\n"
+        "distributed.worker.run = lambda *given, **named: os._exit(1)\n"
+    )
+    with closing(Nodes(tmp_path, first_on_path=tmp_path if other == "scheduler" else "")) as nodes:
+        nodes.fill(1, first_on_path=tmp_path if other == "worker" else "")
+        assert re.match(
+            f"Error: {other} .* has Python 3.99, but this is Python 3.1", error_of(cli, nodes.address)
+        )
+        assert [node.poll() for node in (nodes.scheduler, *nodes.workers.values())] == [None, None]
 
 
 @pytest.mark.parametrize("mode", ["denovo", "reference", "combined"])
