@@ -6,7 +6,6 @@ import struct
 import tracemalloc
 import zipfile
 
-import h5py
 import pytest
 
 from catch_ml import CatchError, read_study
@@ -27,6 +26,7 @@ def huge_archive():
 
 
 def huge_hdf5():
+    h5py = pytest.importorskip("h5py")
     with h5py.File(image := io.BytesIO(), "w") as file:
         file.create_dataset("observation/ids", (10**10,), "S1", compression="gzip")
     return image.getvalue()

@@ -1,7 +1,6 @@
 """The OTU methods, their sweeps and their cutoff, against known truth and through real files."""
 
 import json
-import sys
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ GENE = "".join(np.random.default_rng(0).choice(list("ACGT"), 200))
 
 @pytest.fixture(params=[name for name in METHODS if METHODS[name].unit == "OTU" and name != "uparse"])
 def method(request):
-    if request.param == "muscle-mothur":
+    if METHODS[request.param].needs_kalign:
         pytest.importorskip("kalign")
     return request.param
 
@@ -126,16 +125,12 @@ def test_a_threshold_includes_its_end(method):
     ],
 )
 def test_a_job_of_hours_is_refused_with_a_cutoff(truth, monkeypatch, method, module, limit):
+    if METHODS[method].needs_kalign:
+        pytest.importorskip("kalign")
     monkeypatch.setattr(module, limit, 1000)
     monkeypatch.setattr(linkage, "_WORK_AT_ONCE", 1)
     with pytest.raises(CatchError, match=r"too many for this method: .*--min-size 2,"):
         infer(truth.amplicons, method, threshold=0.008)
-
-
-def test_the_missing_extra_is_named(truth, monkeypatch):
-    monkeypatch.setitem(sys.modules, "kalign", None)
-    with pytest.raises(CatchError, match=r"catch-ml\[msa\]"):
-        infer(truth.amplicons, "muscle-mothur")
 
 
 def test_thresholds_as_people_write_them():

@@ -255,13 +255,18 @@ def test_numbers_as_ids_and_sample_names(turn, community, save):
         (lambda text: text.encode("utf-16"), "save it as UTF-8"),
         (lambda text: gzip.compress(b"X\n\0\0\0\3"), "write.csv"),
         (lambda text: json.dumps({"rows": []}), "not a BIOM table"),
-        (lambda text: b"\x89HDF\r\n\x1a\n", "not a BIOM table"),
         (lambda text: "#Compressed Format\n#1,a\nid\ttotal\ta\nreal1\t5\t1,4\n", "line 4 is not"),
     ],
 )
 def test_faulty_tables(change, message, community, save):
     with pytest.raises(CatchError, match=f"table.tsv.*{message}"):
         read_study(save(community.fasta()), table=save(change(community.table()), "table.tsv"))
+
+
+def test_a_truncated_hdf5_table(community, save):
+    pytest.importorskip("h5py")
+    with pytest.raises(CatchError, match=r"table\.biom.*not a BIOM table"):
+        read_study(save(community.fasta()), table=save(b"\x89HDF\r\n\x1a\n", "table.biom"))
 
 
 def test_a_table_of_sequences_pairs_with_a_fasta_by_sequence(community, save):

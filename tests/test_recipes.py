@@ -9,10 +9,9 @@ import sys
 import zipfile
 from pathlib import Path
 
-import biom
-import h5py
 import pandas as pd
 import pytest
+from processes import PYTHON
 
 RECIPES = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8")
 REAL_READS = 2680
@@ -37,7 +36,7 @@ def shell(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command = tmp_path / "bin/catch-ml"
     command.parent.mkdir()
-    command.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m catch_ml "$@"\n')
+    command.write_text(f'#!/bin/sh\nexec {shlex.join(PYTHON)} -m catch_ml "$@"\n')
     command.chmod(0o755)
     monkeypatch.setenv("PATH", str(command.parent), os.pathsep)
 
@@ -102,6 +101,7 @@ def test_mothur(compressed, shell, community):
 
 
 def test_qiime2(shell, community):
+    biom, h5py = pytest.importorskip("biom"), pytest.importorskip("h5py")
     Path("dna-sequences.fasta").write_text(community.fasta("{id}"))
     with h5py.File("feature-table.biom", "w") as file:
         counts = list(map(list, community.counts.values()))

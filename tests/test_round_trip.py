@@ -11,8 +11,6 @@ from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
-import biom
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,6 +150,7 @@ def names_and_groups(folder, counts, letters):
 
 
 def biom_table(folder, counts, letters, kind):
+    biom, h5py = pytest.importorskip("biom"), pytest.importorskip("h5py")
     lineages = [{"taxonomy": ["k__A", f"s__{name}"]} for name in counts.index]
     table = biom.Table(
         counts.to_numpy(), counts.index, counts.columns, lineages, [{"pH": "7"}] * counts.shape[1]

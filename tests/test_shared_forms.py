@@ -86,6 +86,8 @@ def test_every_case_is_listed(shared):
 
 @pytest.mark.parametrize(("case", "arguments"), SUCCESSES + BY_REFERENCE)
 def test_the_right_chimeras_are_removed(case, arguments, run, shared):
+    if case in ("biom_hdf5", "qiime2_qza"):
+        pytest.importorskip("h5py")
     run(case, arguments)
     summary = json.loads(Path("out/summary.json").read_text())
     rows = pd.read_csv("out/predictions.tsv", sep="\t")
@@ -138,6 +140,8 @@ NAMES = "mothur-names/sop3.trim.contigs.good"
     ],
 )
 def test_real_pipeline_outputs_are_written_back(reads, beside, shared, tmp_path):
+    if reads.endswith(".qza"):
+        pytest.importorskip("h5py")
     folder = shared / "data/pipeline-outputs"
     result = catch_ml.predict(folder / reads, **{key: folder / name for key, name in beside.items()})
     result.write(tmp_path)

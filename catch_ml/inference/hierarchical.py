@@ -101,14 +101,10 @@ def _linked(
 
 
 def _aligned(job: Job, rows: Longs) -> Ruler:
+    import kalign
+
     if job.lengths[rows].sum() > _MAX_ALIGNED_BASES:
         raise too_large(job, rows, f"a multiple alignment takes at most {_MAX_ALIGNED_BASES:,} bases")
-    try:
-        import kalign
-    except ImportError as error:
-        raise CatchError(
-            "muscle-mothur needs an aligner; run pip install 'catch-ml[msa]', or use --method average"
-        ) from error
     job.progress("Aligning all sequences", 0, 0)
     aligned = [job.amplicons.sequences[row] for row in rows.tolist()]
     if len(rows) > 1:

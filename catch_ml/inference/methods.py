@@ -8,6 +8,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from catch_ml.errors import CatchError, brief, check_settings
@@ -23,6 +24,7 @@ class Method(NamedTuple):
     unit: str
     summary: str
     qualities: bool = False
+    needs_kalign: bool = False
 
 
 METHODS = {
@@ -41,7 +43,9 @@ METHODS = {
     "esprit": Method("hierarchical", "OTU", "complete linkage, end gaps free (approximation)"),
     "esprit-tree": Method("hierarchical", "OTU", "average linkage, end gaps free (approximation)"),
     "slp": Method("hierarchical", "OTU", "2% preclusters, then average linkage (approximation)"),
-    "muscle-mothur": Method("hierarchical", "OTU", "average linkage on one alignment (approximation)"),
+    "muscle-mothur": Method(
+        "hierarchical", "OTU", "average linkage on one alignment (approximation)", needs_kalign=True
+    ),
     "opticlust": Method("opticlust", "OTU", "mothur's default, best agreement with the close pairs"),
     "swarm": Method("swarm", "OTU", "grow by single edits, with no fixed radius"),
     "crop": Method("crop", "OTU", "Gaussian mixture with a soft threshold (approximation)"),
@@ -54,6 +58,11 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 def load_method(name: str) -> Callable[..., Found]:
     if name not in METHODS:
         raise CatchError(f"there is no method {brief(name)}; choose one of {', '.join(METHODS)}")
+    if METHODS[name].needs_kalign and not find_spec("kalign"):
+        raise CatchError(
+            f"{name} needs Kalign, which catch-ml[msa] installs only on Python 3.14; with that Python, run "
+            'pip install ".[msa]" in the clone, or use --method average'
+        )
     return getattr(import_module(f"{__package__}.{METHODS[name].module}"), name.replace("-", "_"))
 
 

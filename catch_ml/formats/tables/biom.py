@@ -50,8 +50,14 @@ class JsonBiom(Table):
 
 class Hdf5Biom(Table):
     def __init__(self, source: Source) -> None:
-        import h5py
-
+        try:
+            import h5py
+        except ModuleNotFoundError as error:
+            unpack = "unpack it with qiime tools export and " if source.member else ""
+            raise CatchError(
+                f"{source.name}: HDF5 BIOM needs h5py, which catch-ml installs only on Python 3.14; "
+                f"install catch-ml with that Python, or {unpack}convert the table with biom convert --to-json"
+            ) from error
         with _as_biom(source), h5py.File(io.BytesIO(source.read_bytes())) as file:
             # Datasets are compressed, so a small file can declare any size.
             check_unpacked_size(source, sum(getattr(item, "nbytes", 0) for item in _contents(file).values()))
