@@ -2,9 +2,9 @@
 
 import signal
 import subprocess
-import sys
 
 import pytest
+from processes import PYTHON
 
 from catch_ml import CatchError
 from catch_ml.formats.output import output_file, output_folder
@@ -92,7 +92,7 @@ def test_a_stopped_run_leaves_nothing_that_looks_finished(stop, status, message,
         write(tmp_path / "out", {"summary.json": "earlier", "nonchimeras.fasta": "earlier"})
     before = visible(tmp_path)
     script = STOPPED.format(stop=stop)
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([*PYTHON, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == status
     assert message in done.stderr and "Traceback" not in done.stderr
     assert visible(tmp_path) == before

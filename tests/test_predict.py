@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from processes import PYTHON
 
 import catch_ml
 from catch_ml import prediction
 
 CHIMERAS = [f"chimera{n}" for n in range(1, 5)]
-COMMAND = [sys.executable, "-m", "catch_ml", "predict", "reads.fasta"]
+COMMAND = [*PYTHON, "-m", "catch_ml", "predict", "reads.fasta"]
 
 
 @pytest.fixture(autouse=True)

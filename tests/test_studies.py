@@ -4,12 +4,12 @@ import itertools
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from processes import PYTHON
 
 import catch_ml
 from catch_ml.simulation.genes import gold_amplicons
@@ -81,7 +81,7 @@ def test_compiling_is_announced_and_cached_where_that_is_possible(tmp_path, writ
     (tmp_path / "file").touch()
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / ("cache" if writable else "file"))}
     command = [
-        sys.executable,
+        *PYTHON,
         "-m",
         "catch_ml",
         "simulate",

@@ -81,7 +81,7 @@ def fit_model(
         classifier = PearsonSVC(**parameters, random_state=seed)
         progress("Calibrating", 0, 2)
         decisions = held_out_decisions(classifier, examples, threads=threads)[:, None]
-        calibration = LogisticRegression(C=10).fit(decisions, chimera, weights)
+        calibration = LogisticRegression(alpha=0.1).fit(decisions, chimera, weights)
         progress("Calibrating", 1, 2)
         machine = classifier.fit(features, chimera, weights).machine_
     slope, offset = float(calibration.coef_[0, 0]), float(calibration.intercept_[0])
