@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -121,6 +122,8 @@ def test_qiime2(shell, community):
     validate = "from biom.cli import cli; cli(['validate-table', '-i', 'catch/table.biom'])"
     assert "is a valid BIOM" in shell(shlex.join([sys.executable, "-c", validate]))
     assert biom.load_table("catch/table.biom").sum() == REAL_READS
+    shell(f"PATH=$PATH:{shlex.quote(sysconfig.get_path('scripts'))}\n{blocks('QIIME 2 from Python 3.15')[0]}")
+    assert biom.load_table("from-json/table.biom") == biom.load_table("catch/table.biom")
 
 
 @needs("snakemake")
