@@ -21,7 +21,7 @@ from catch_ml.evaluation.strains import read_strains
 from catch_ml.formats.delimited import write_tsv
 from catch_ml.formats.features import write_features
 from catch_ml.formats.output import SUMMARY, check_output_folder, create, output_folder, write_json
-from catch_ml.formats.sources import Location
+from catch_ml.formats.sources import Location, check_permission
 from catch_ml.formats.study import read_study
 from catch_ml.inference.inferring import infer
 from catch_ml.inference.methods import METHODS, settings_of
@@ -236,6 +236,7 @@ def _existing(setting: object) -> object:
     if not isinstance(setting, str | os.PathLike):
         return setting
     if not Path(setting).exists():
+        check_permission(Path(setting))
         raise CatchError(f"{os.fspath(setting)}: no such file or directory; check the path")
     return Path(setting)
 

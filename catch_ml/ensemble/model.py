@@ -16,7 +16,7 @@ from catch_ml.arrays import Floats
 from catch_ml.ensemble.kernel import Machine
 from catch_ml.errors import CatchError
 from catch_ml.formats.output import output_folder, write_json
-from catch_ml.formats.sources import Location
+from catch_ml.formats.sources import Location, check_permission
 
 FORMAT_VERSION = 1
 MODES = ("denovo", "reference", "combined")
@@ -87,6 +87,7 @@ class Model:
     def load(cls, folder: Location) -> Model:
         folder = Path(folder)
         if not (folder / _DESCRIPTION).is_file():
+            check_permission(folder / _DESCRIPTION)
             raise CatchError(f"{folder}: no {_DESCRIPTION} here; give a folder that catch-ml train wrote")
         try:
             description = json.loads((folder / _DESCRIPTION).read_bytes())

@@ -46,7 +46,7 @@ def sources_of(reads: Reads) -> list[Source]:
 def _files_at(location: Location) -> list[Location]:
     """The file itself, or the file of each sample in a folder that `prepare` wrote."""
     folder = Path(location)
-    if os.fspath(location) == "-" or not os.path.isdir(folder):  # noqa: PTH112 (`is_dir` can raise)
+    if os.fspath(location) == "-" or not folder.is_dir():
         return [location]
     with suppress(OSError, ValueError, KeyError, TypeError):
         names = json.loads((folder / SUMMARY).read_bytes())["samples"]

@@ -119,6 +119,16 @@ class Source:
                 yield rest
 
 
+def check_permission(path: Path) -> None:
+    """For a path that seems to be missing: pathlib says that too of one in a folder that is closed to us."""
+    try:
+        path.stat()
+    except PermissionError as error:
+        raise CatchError(f"{path}: permission denied; check who may open the folders above it") from error
+    except OSError, ValueError:
+        pass
+
+
 def check_unpacked_size(source: Source, size: int) -> None:
     if size > MAX_UNPACKED:
         raise CatchError(

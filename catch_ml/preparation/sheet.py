@@ -7,7 +7,7 @@ import pandas as pd
 
 from catch_ml.errors import CatchError, brief
 from catch_ml.formats.delimited import Sheet, read_columns
-from catch_ml.formats.sources import Source
+from catch_ml.formats.sources import Source, check_permission
 
 _COLUMNS = {
     "sample": ("sample-id", "sample name", "name", "id", "group"),
@@ -44,6 +44,7 @@ def read_sheet(sheet: Source) -> list[tuple[str, Source, Source | None]]:
         paths = [_path(cell, sheet) for cell in (forward, reverse) if cell]
         for path in paths:
             if not path.is_file():
+                check_permission(path)
                 problem = f"names {path}, which is not a file; give paths from the sheet's folder"
             elif path.resolve() in lines:
                 problem = f"names {path}, as line {lines[path.resolve()]} does; give each file once"
