@@ -44,7 +44,8 @@ class Study:
     record_of_feature: Longs | None = None
     sample_of_record: Ints | None = None
     ids_clash: bool = False  # an id stands for different sequences in different samples
-    qualities: Qualities | None = None  # of prepared reads, which have no files to read them from
+    # Of prepared reads, which have no files to read them from.
+    qualities: "Qualities | None" = None  # noqa: UP037
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

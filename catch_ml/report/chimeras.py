@@ -18,7 +18,7 @@ LISTED_SAMPLES = 500
 _HIGH_RATE = 0.4
 
 
-def chimera_sections(result: Prediction) -> list[Section]:
+def chimera_sections(result: "Prediction") -> list[Section]:  # noqa: UP037
     """In the order of the page. A caller may put its own sections among them."""
     return [
         _overview(result),

@@ -26,7 +26,7 @@ _COLUMNS = {
 }
 
 
-def write_report(folder: Path, result: Prediction, sections: Sequence[Section] | None = None) -> None:
+def write_report(folder: Path, result: "Prediction", sections: Sequence[Section] | None = None) -> None:  # noqa: UP037
     """Write the page and MultiQC's table into a staging folder. `sections` replaces `chimera_sections`."""
     sections = chimera_sections(result) if sections is None else sections
     write_page(folder, "Chimera report", result.study.name, sections)
