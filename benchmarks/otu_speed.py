@@ -4,7 +4,8 @@
 
 The reads are simulated: V4, 1,000 species. An original is stopped once it has taken twice the time that the
 target allows it, and its time is then a lower bound; --wait lets it finish, which adds several minutes.
-The exit status is 1 if a target is missed. It needs mothur, cd-hit, dnaclust, swarm and catch-ml[msa].
+The exit status is 1 if a target is missed. It needs mothur, cd-hit, dnaclust, swarm, and catch-ml[msa]
+on Python 3.14.
 """
 
 import argparse

@@ -60,7 +60,7 @@ def load_method(name: str) -> Callable[..., Found]:
         raise CatchError(f"there is no method {brief(name)}; choose one of {', '.join(METHODS)}")
     if METHODS[name].needs_kalign and not find_spec("kalign"):
         raise CatchError(
-            f"{name} needs Kalign, which catch-ml[msa] installs only on Python 3.14; with that Python, run "
+            f"{name} needs Python 3.14 and the extra catch-ml[msa]; with that Python, run "
             'pip install ".[msa]" in the clone, or use --method average'
         )
     return getattr(import_module(f"{__package__}.{METHODS[name].module}"), name.replace("-", "_"))
