@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,11 @@ from catch_ml.formats.study import Study, read_study
 from catch_ml.formats.uchimeout import write_uchimeout
 from catch_ml.judging import Judgement, judge
 from catch_ml.parallel import Progress, no_progress, on_cluster
-from catch_ml.qualities import Qualities
 from catch_ml.report.explanation import Explanation, explain_record
 from catch_ml.report.files import write_report
+
+if TYPE_CHECKING:
+    from catch_ml.qualities import Qualities
 
 
 def predict(
