@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from catch_ml import CatchError, infer
+
 
 @pytest.fixture
 def refusal(cli, community, monkeypatch):
@@ -40,3 +42,9 @@ def test_hdf5_biom(refusal, command, table):
 def test_kalign_is_missed_before_any_input_is_read(refusal, command):
     line = refusal(*command.split(), "absent.fastq", "--method", "muscle-mothur")
     assert "catch-ml[msa]" in line and "--method average" in line
+
+
+def test_the_library_names_the_missing_extra(community, monkeypatch):
+    monkeypatch.setitem(sys.modules, "kalign", None)
+    with pytest.raises(CatchError, match=r"catch-ml\[msa\]"):
+        infer(dict.fromkeys(community.sequences.values(), 5), "muscle-mothur")
