@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from catch_ml.alignment.encoding import UNKNOWN, Packed
-from catch_ml.arrays import Floats, Longs
+from catch_ml.arrays import Flags, Floats, Longs
 from catch_ml.parallel import chunks, in_threads
 from catch_ml.tidying.known_primers import PRIMERS
 from catch_ml.tidying.matching import IUPAC, find_pattern
@@ -22,6 +22,8 @@ _SHORT_LEAD = 12  # a lead up to this long is taken for a pad or barcode even if
 _MIN_SHARE = 0.1  # of sequences: some samples of a study may have been trimmed already
 _SPLIT = 0.15  # the share of a template's copies that must differ in a column; errors stay below it
 _TEMPLATE_KEY = 150  # bases that identify a template
+_NEAR_KEY = 30  # few chimeras switch parent within so few bases, yet they tell most genera apart
+_BARCODE_COLUMNS = 3  # barcodes differ in at least so many, so that one error cannot turn one into another
 _END_ZONE = 40  # bases from an end that a primer and its barcode usually take
 _UNKNOWN_PATTERN = 16
 _LETTERS = {frozenset(bases): letter for letter, bases in IUPAC.items()}
@@ -105,16 +107,29 @@ class _Ends:
         inside = (depths >= 0) & (depths < lengths - margin) & (bases != UNKNOWN)
         return np.where(inside, 3 - bases if self.at_end else bases, UNKNOWN)
 
-    def tallies(self, depths: Longs, width: int) -> Floats:
+    def tallies(self, depths: Longs, width: int, key: int = _TEMPLATE_KEY) -> Floats:
         """Templates by the `width` columns before `depths` by bases: reads. Abundant templates come first."""
-        keys = self.columns(depths, _TEMPLATE_KEY, margin=_END_ZONE).astype(np.uint8)
-        template = np.unique(keys.view(f"V{_TEMPLATE_KEY}").ravel(), return_inverse=True)[1]
+        keys = self.columns(depths, key, margin=_END_ZONE).astype(np.uint8)
+        template = np.unique(keys.view(f"V{key}").ravel(), return_inverse=True)[1]
         cells = (template[:, None] * width + np.arange(width)) * 5 + self.columns(depths - width, width)
         reads = np.bincount(template, self.sizes)
         tallies = np.bincount(cells.ravel(), np.repeat(self.sizes, width), len(reads) * width * 5)
         return tallies.reshape(-1, width, 5)[np.argsort(-reads, kind="stable")[:100], :, :UNKNOWN].astype(
             float
         )
+
+    def varies_freely(self, depths: Longs, width: int) -> Flags:
+        """By column before `depths`: whether reads differ there although they go on alike.
+
+        A primer's bases vary whatever follows. Reads that share a long stretch are rich in chimeras that
+        switch just before it, and reads that share a short one may be relatives, so both must differ.
+        """
+        free = np.ones(width, bool)
+        for key in (_NEAR_KEY, _TEMPLATE_KEY):
+            split, copies = _split_within_templates(self.tallies(depths, width, key))
+            # Among few copies, a chimera or a misread base makes a split: it must clear its standard error.
+            free &= split >= _SPLIT + np.sqrt(_SPLIT * (1 - _SPLIT) / copies)
+        return free
 
 
 def _minority(tallies: Floats) -> Floats:
@@ -123,10 +138,19 @@ def _minority(tallies: Floats) -> Floats:
     return (reads - tallies.max(axis=-1)) / np.maximum(reads, 1e-9)
 
 
-def _split_within_templates(tallies: Floats) -> Floats:
-    """By column: how far copies of one template differ. No template counts for more than 20 reads."""
+def _split_within_templates(tallies: Floats) -> tuple[Floats, Floats]:
+    """By column: how far copies of one template differ, and their number. No template counts for over 20."""
     weights = np.clip(tallies.sum(axis=-1) - 1, 0, 20)
-    return (_minority(tallies) * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
+    copies = np.maximum(weights.sum(axis=0), 1)
+    return (_minority(tallies) * weights).sum(axis=0) / copies, copies
+
+
+def _tells_templates_apart(tallies: Floats) -> Flags:
+    """By column: whether it differs between templates far more than within them, as the gene does."""
+    between = _minority((tallies / np.maximum(tallies.sum(axis=-1, keepdims=True), 1)).sum(axis=0))
+    # Few templates reach the outermost columns of staggered reads, and those few prove nothing.
+    covered = tallies.any(axis=-1).mean(axis=0) >= 0.5
+    return covered & (between > 0.05 + 3 * _split_within_templates(tallies)[0])
 
 
 def _known_primer(ends: _Ends, enough: float) -> Attached | None:
@@ -155,15 +179,15 @@ def _is_attached(ends: _Ends, leads: Longs, pattern: str) -> bool:
     longest = max(int(np.quantile(leads, 0.9)), 0)
     if longest <= 1 or (longest <= _SHORT_LEAD and _one_lead_per_length(ends, leads)):
         return True
-    tallies = ends.tallies(leads + len(pattern), longest + len(pattern))
-    within = _split_within_templates(tallies)
-    if within[longest:][[letter not in "ACGT" for letter in pattern]].max(initial=0) >= _SPLIT:
+    depths, width = leads + len(pattern), longest + len(pattern)
+    free = ends.varies_freely(depths, width)
+    degenerate = free[longest:][[letter not in "ACGT" for letter in pattern]].any()
+    telling = _tells_templates_apart(ends.tallies(depths, width))
+    if longest <= _SHORT_LEAD and not telling[:longest].any():
         return True
-    between = _minority((tallies / np.maximum(tallies.sum(axis=-1, keepdims=True), 1)).sum(axis=0))
-    # Few templates reach the outermost columns of staggered reads, and those few prove nothing.
-    covered = tallies.any(axis=-1).mean(axis=0) >= 0.5
-    holds_evidence = (covered & (between > 0.05 + 3 * within))[:longest].any()
-    return not holds_evidence and (longest <= _SHORT_LEAD or bool(within[:longest].max() >= _SPLIT))
+    # A lead that tells templates apart may be the barcodes of different samples; a primer itself never does.
+    barcoded = free[:longest].sum() >= _BARCODE_COLUMNS and not telling[:longest].any()
+    return bool((degenerate or barcoded) and not telling[longest:].any())
 
 
 def _one_lead_per_length(ends: _Ends, leads: Longs) -> bool:
@@ -199,13 +223,15 @@ def _unknown_primer(ends: _Ends, enough: float, zone: int, templates: int) -> At
         hits = np.flatnonzero(depths)
         if len(hits) < max(enough, len(depths) / 2):
             continue
-        aligned = ends.only(hits).tallies(depths[hits], _UNKNOWN_PATTERN)
-        last = aligned[: len(tallies), [cut - stop - 1]]
-        if (_minority(last) >= _SPLIT).sum() >= templates and _split_within_templates(last)[0] >= _SPLIT:
+        holders, cuts = ends.only(hits), depths[hits] + cut - stop
+        aligned = holders.tallies(cuts, _UNKNOWN_PATTERN - (stop - cut))[: len(tallies)]
+        if (
+            (_minority(aligned[:, -1]) >= _SPLIT).sum() >= templates
+            and holders.varies_freely(cuts, 1)[0]
+            and not _tells_templates_apart(aligned).any()
+        ):
             reach = int(depths.max()) - _UNKNOWN_PATTERN
-            proposals.append(
-                (np.median(depths[hits]) + cut - stop, len(hits), pattern, max(reach, 0), stop - cut)
-            )
+            proposals.append((np.median(cuts), len(hits), pattern, max(reach, 0), stop - cut))
     if not proposals:
         return None
     *_, pattern, reach, spared = max(proposals)
