@@ -219,6 +219,31 @@ def test_two_alleles_near_an_end_are_not_a_primer(v4):
     assert Outcome(falling([allele, *v4])).untouched
 
 
+def with_all_joins(members):
+    """A mock community after denoising: each join occurs once, however many reads it had."""
+    joins = {a[:cut] + b[cut:] for a in members for b in members for cut in range(10, 240)}
+    return sorted(joins)
+
+
+@pytest.mark.parametrize("first", [0, 8, 16])
+@pytest.mark.parametrize("count", [60, 300, 700])
+def test_chimeras_without_abundances_are_not_a_primer(rng, v4, first, count):
+    members = v4[first : first + 8]
+    joins = with_all_joins(members)
+    for _ in range(5):
+        assert not Outcome(dict.fromkeys(members + rng.sample(joins, count), 1)).tidied.warnings
+
+
+@pytest.mark.parametrize("primers", [(F515, R806), (UNLISTED_F, UNLISTED_R)], ids=["listed", "unlisted"])
+def test_primers_are_found_among_chimeras_without_abundances(rng, v4, primers):
+    templates = v4[:8] * 20 + rng.sample(with_all_joins(v4[:8]), 200)
+    barcodes = [noise(rng, 20) for _ in range(4)]
+    template_of, reads = amplified(rng, templates, *primers, lambda: rng.choice(barcodes), copies=3)
+    outcome = Outcome(dict.fromkeys(reads, 1))
+    assert all(template in outcome.form[read] for read, template in template_of.items())
+    assert len(outcome.size) <= len(set(templates))
+
+
 @pytest.mark.parametrize("copies", [40, 400])
 def test_ragged_copies_merge(rng, v4, copies):
     templates = v4[:12]
@@ -299,3 +324,27 @@ def test_an_amplicon_that_spans_two_others_is_no_concatemer(genes):
     v3v4 = [region(gene, "CCTACGGGAGGCAGCAG") for gene in genes[:10]]
     parts = [part for whole in v3v4 for part in whole.split("GTGCCAGCAGCCGCGGTAA")]
     assert not Outcome(dict.fromkeys(parts, 100) | dict.fromkeys(v3v4, 30)).concatemers
+
+
+@pytest.mark.parametrize("taxa", [1, 10])
+@pytest.mark.parametrize(
+    ("before", "after", "reads"),
+    [(0, 19, 1), (0, 19, 40), (0, 0, 10), (50, 19, 10)],
+    ids=["one site, rare", "one site", "no gap", "long gap"],
+)
+def test_a_rare_amplicon_that_spans_two_others_is_kept_whole(genes, taxa, before, after, reads):
+    v3v4 = [region(gene, "CCTACGGGAGGCAGCAG") for gene in genes[:taxa]]
+    sites = [whole.index("GTGCCAGCAGCCGCGGTAA") for whole in v3v4]
+    v3 = [whole[: site - before] for whole, site in zip(v3v4, sites, strict=True)]
+    v4 = [whole[site + after :] for whole, site in zip(v3v4, sites, strict=True)]
+    linker = reverse_complement("GGACTACAAGGGTATCTAAT") + "GTGCCAGCAGCCGCGGTAA"
+    twice = {v4[0] + linker + v4[-1], v3[-1] + linker + v3[0]}
+    outcome = Outcome(dict.fromkeys(v3 + v4, 1000) | dict.fromkeys(v3v4, reads) | dict.fromkeys(twice, 2))
+    assert outcome.concatemers == twice
+    assert all(outcome.form[whole] == whole for whole in v3v4)
+
+
+def test_blind_joins_of_two_regions_are_concatemers(genes):
+    v3, v4 = region(genes[0], "CCTACGGGAGGCAGCAG").split("GTGCCAGCAGCCGCGGTAA")
+    joined = {a + b for a in (v3, v4) for b in (v3, v4)}
+    assert Outcome({v3: 1000, v4: 1000} | dict.fromkeys(joined, 6)).concatemers == joined

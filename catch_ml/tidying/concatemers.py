@@ -1,7 +1,8 @@
 """Flag reads that hold more than one amplicon.
 
 Repeats inside a gene do not count. The signs are that a read's own first or last bases occur again, on
-either strand, or that an abundant amplicon ends and another begins inside it.
+either strand, or that an abundant amplicon ends and another begins inside it. A real amplicon that spans
+two shorter ones shows the last sign too, so that one needs support.
 """
 
 import numpy as np
@@ -18,6 +19,11 @@ _SHORT_PROBE, _SHORT_PROBE_EDITS = 32, 4  # for partial copies, and for genes wi
 _LONG_PROBE, _LONG_PROBE_EDITS = 60, 14  # for copies from distant organisms
 _LENIENCE = 3  # further edits, where both ends recur or an abundant amplicon ends inside the read
 _MAX_LINKER = 100  # two primers with their spacers
+_SLACK = 8  # bases that trimming or ligation may add or lose where two amplicons meet
+_TWO_PRIMERS = 30  # a shorter gap is one primer site, shared by neighbouring regions of a gene
+_SAME_GAP = 3  # bases by which one stretch of a gene differs in length between taxa
+_MANY_READS = 5  # blind joins of two regions repeat one half the time, so five without a repeat are rare
+_MIN_REPEATED = 0.05  # of blind joins: unalignable amplicons show a repeat only when joined to themselves
 _KNOWN_AMPLICONS = 4000
 _MAX_JOINED_SHARE = 0.05  # of reads: more than that is a real amplicon that spans two shorter ones
 
@@ -33,18 +39,34 @@ def find_concatemers(packed: Packed, sizes: Longs, threads: int | None) -> Flags
     suspect = lengths > _OVERLONG * short
     words, owners = np.zeros((2, table_size(32 * _KNOWN_AMPLICONS if suspect.any() else 0)), np.int64)
     _index_ends(packed, min(len(sizes), _KNOWN_AMPLICONS) * bool(suspect.any()), words, owners)
-    signs = np.zeros(len(sizes), np.int64)
+    signs, gaps = np.zeros((2, len(sizes)), np.int64)
 
     def search(chunk: slice) -> None:
         masks = np.zeros(UNKNOWN + 1, np.int64)
-        _find_signs(packed, chunk.start, chunk.stop, suspect, sizes, words, owners, masks, signs)
+        _find_signs(packed, chunk.start, chunk.stop, suspect, sizes, words, owners, masks, signs, gaps)
 
     list(in_threads(search, chunks(0, len(sizes), 100_000), threads))
     # One end alone also recurs in a read that was truncated inside a tandem repeat.
     needed = np.where(lengths > _OVERLONG * typical, 1, 2)
     repeated = (np.sign(signs & _HEAD) + np.sign(signs & _TAIL) >= needed) | (signs & _INVERTED > 0)
-    joined = (signs & _JUNCTION > 0) & ~repeated
+    joined = signs & _JUNCTION > 0
+    joined[joined] = ~_spans_a_gene(gaps[joined], sizes[joined], repeated[joined])
+    joined &= ~repeated
     return repeated | (joined & (sizes[joined].sum() <= _MAX_JOINED_SHARE * sizes.sum()))
+
+
+def _spans_a_gene(gaps: Longs, sizes: Longs, repeated: Flags) -> Flags:
+    """Which of the reads that hold two amplicons, `gaps` bases apart, are a longer stretch of the gene.
+
+    Whatever joins amplicons is blind, so it also joins a region to itself, with the same gap.
+    """
+    places, window = gaps + _SLACK, np.ones(2 * _SAME_GAP + 1)
+    reads, repeats = (
+        np.convolve(np.bincount(places, weights, 1), window)[places + _SAME_GAP]
+        for weights in (sizes, sizes * repeated)
+    )
+    one_site = (gaps > _SLACK) & (gaps < _TWO_PRIMERS)
+    return one_site | ((reads >= _MANY_READS) & (repeats < _MIN_REPEATED * reads))
 
 
 @kernel
@@ -71,6 +93,7 @@ def _find_signs(
     owners: Longs,
     masks: Longs,
     signs: Longs,
+    gaps: Longs,
 ) -> None:
     for row in range(first, stop):
         bases = sequence_at(packed, row)
@@ -78,7 +101,7 @@ def _find_signs(
             continue
         closes, joins = False, False
         if suspect[row]:
-            closes, joins = _inner_ends(packed, row, sizes, words, owners)
+            closes, joins, gaps[row] = _inner_ends(packed, row, sizes, words, owners)
         clear = faint = 0
         for probe in range(8):
             at_end, inverted, long = probe & 1 > 0, probe & 2 > 0, probe & 4 > 0
@@ -130,8 +153,10 @@ def _edits_to_recur(bases: Bytes, length: int, at_end: bool, inverted: bool, mas
 
 
 @step
-def _inner_ends(packed: Packed, row: int, sizes: Longs, words: Longs, owners: Longs) -> tuple[bool, bool]:
-    """Whether a more abundant amplicon ends well inside the read, and whether another begins there."""
+def _inner_ends(
+    packed: Packed, row: int, sizes: Longs, words: Longs, owners: Longs
+) -> tuple[bool, bool, int]:
+    """Whether a more abundant amplicon ends well inside the read, whether another begins, and the gap."""
     bases = sequence_at(packed, row)
     word = opposite = known = 0
     closed_at, whole, closes = -len(bases), False, False
@@ -148,6 +173,6 @@ def _inner_ends(packed: Packed, row: int, sizes: Longs, words: Longs, owners: Lo
             if closing:
                 closed_at, whole = position + 1, position >= room
                 closes |= whole and closed_at + _LONG_PROBE <= len(bases)
-            elif -8 <= start - closed_at <= _MAX_LINKER and (whole or len(bases) - start >= room):
-                return closes, True
-    return closes, False
+            elif -_SLACK <= start - closed_at <= _MAX_LINKER and (whole or len(bases) - start >= room):
+                return closes, True, start - closed_at
+    return closes, False, 0
