@@ -10,7 +10,10 @@ from catch_ml.arrays import Flags, Longs
 from catch_ml.tidying.concatemers import find_concatemers
 from catch_ml.tidying.copies import find_copies
 from catch_ml.tidying.primers import cut_lengths, find_primers
+from catch_ml.tidying.repeats import abundances_stand_out
 from catch_ml.tidying.strands import find_reversed
+
+_MANY_MERGED = 0.2  # of sequences: primers or ragged ends hid the repeats; denoised sequences lose far fewer
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,14 @@ class Tidied:
 
     Position `p` of a form is position `p + offset` of the input sequence, after reverse-complementing
     that if it is `reversed`. A form may reach beyond a sequence that was merged into it.
+    `ranked` says that the counts are abundances that can tell parents from chimeras, not stray repeats.
     """
 
     amplicons: Amplicons
     reversed: Flags
     offset: Longs
     concatemer: Flags
+    ranked: bool
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -34,7 +39,13 @@ def tidy(amplicons: Amplicons, threads: int | None = None) -> Tidied:
     total = len(amplicons)
     work = _Work(amplicons, threads)
     if not len(work.packed.bases):
-        return Tidied(work.amplicons, np.zeros(total, bool), work.offset, np.zeros(total, bool))
+        return Tidied(
+            work.amplicons,
+            np.zeros(total, bool),
+            work.offset,
+            np.zeros(total, bool),
+            amplicons.has_abundances,
+        )
     flipped = work.orient()
     work.cut_primers()
     concatemers = find_concatemers(work.packed, work.amplicons.sizes, threads)
@@ -42,7 +53,11 @@ def tidy(amplicons: Amplicons, threads: int | None = None) -> Tidied:
     if concatemer.any():
         work.notices.append(f"{_share(concatemer)} hold more than one amplicon (concatemers).")
     work.merge_copies(np.flatnonzero(~concatemers))
-    return Tidied(work.amplicons, flipped, work.offset, concatemer, work.notices, work.warnings)
+    hidden = len(work.amplicons) < (1 - _MANY_MERGED) * total
+    ranked = amplicons.has_abundances and (
+        abundances_stand_out(amplicons) or (hidden and abundances_stand_out(work.amplicons))
+    )
+    return Tidied(work.amplicons, flipped, work.offset, concatemer, ranked, work.notices, work.warnings)
 
 
 class _Work:
