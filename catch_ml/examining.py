@@ -23,9 +23,11 @@ from catch_ml.tidying import Tidied, tidy
 MAX_UNIQUES = 20_000_000
 _MANY_CHIMERAS, _MAX_UNSEEN_SHARE = 5, 0.15
 _MIN_REPEATED_SHARE = 0.05
+_STRAYS = "The counts look like duplicate records, so most chimeras will be missed; give real abundances."
 _REASONS = {
     "combined": "parents are sought among the more abundant reads and in {}",
     "reference": "no abundances were found, so parents are sought in {}",
+    "strays": "the counts look like duplicate records, not abundances, so parents are sought in {}",
     "denovo": "the reads do not look like 16S, so parents are sought only among the more abundant reads",
 }
 
@@ -65,25 +67,28 @@ def examine_reads(
     tidied = tidy(amplicons, threads)
     asked = mode
     if asked == "auto":
-        mode = "combined" if amplicons.has_abundances else "reference"
+        mode = "combined" if tidied.ranked else "reference"
     findings = examine(tidied.amplicons, mode, reference, threads, progress)
-    reason = _REASONS[mode].format(_name(location))
+    strays = mode == "reference" and amplicons.has_abundances
+    reason = _REASONS["strays" if strays else mode].format(_name(location))
     if findings.reference_fit:
         searched = np.count_nonzero(findings.searchable)
         unlike = np.count_nonzero(findings.searchable & ~resembles_reference(findings.reference_fit))
         if 2 * unlike > searched:
-            if (asked, mode, location) != ("auto", "combined", None):
+            if asked != "auto" or location or not amplicons.has_abundances:
                 remedy = "use --mode denovo" if amplicons.has_abundances else "give abundances"
                 raise CatchError(
                     f"{unlike:,} of {searched:,} sequences are unlike anything in {_name(location)}; "
                     f"give a reference for this gene with --reference, or {remedy}"
                 )
+            if strays:  # poor counts are all that is left
+                findings = examine(tidied.amplicons, "denovo", None, threads, progress)
             mode, reference, findings = "denovo", None, replace(findings, reference=None)
             reason = _REASONS[mode]
     notices = [f"Using {mode} mode: {reason}."] * (asked == "auto") + tidied.notices
     warnings = [*tidied.warnings]
     if findings.reference_fit is None:
-        warnings += _blindness(tidied.amplicons)
+        warnings += _blindness(tidied.amplicons) or [_STRAYS] * (not tidied.ranked)
     elif location:
         warnings += _check_own_reference(findings, findings.reference_fit, _name(location))
     return Examination(amplicons, mode, reference, tidied, findings, notices, warnings)

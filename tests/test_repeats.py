@@ -70,3 +70,10 @@ def test_ragged_ends_do_not_hide_abundances():
         for stop in range(stops)
     ]
     assert tidy(Amplicons.from_records([*reads, reads[0]], [1] * (len(reads) + 1))).ranked
+
+
+def test_a_duplicate_record_does_not_choose_the_mode(cli, community, tmp_path):
+    path = tmp_path / "reads.fasta"
+    path.write_text(community.fasta("{id}") + f">again\n{community.sequences['real1']}\n")
+    assert "reference mode: the counts look like duplicate" in cli("predict", path, "-o", "auto").stderr
+    cli("predict", path, "--mode", "denovo", "-o", "denovo")
