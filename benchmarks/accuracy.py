@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py DATA
 
-DATA has labelled/NAME/{uniques.fasta.gz,labels.tsv,peers.tsv} and the SIMM files in simu2/.
+DATA has sets of {uniques.fasta.gz,labels.tsv,peers.tsv} in labelled/ and asv-tables/, and SIMM in simu2/.
 Calibration is also measured on simulated studies that the models were not trained on.
 """
 
@@ -12,38 +12,43 @@ from pathlib import Path
 import pandas as pd
 
 import catch_ml
+from catch_ml.formats.sequences import read_sequences
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "training_data"))
-from recipe import training_settings
+from recipe import training_study
 
 MODES = ["denovo", "combined", "reference"]
 PEERS = ["uchime_denovo", "dada2", "uchime_ref"]
-BINS = [0, 0.1, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]
-UNSEEN_SEEDS = range(100_000, 100_060)
+BINS = [0, 0.1, 0.5, 0.8, 0.95, 0.99, 1]
+UNSEEN_SEEDS = range(100_300, 100_380)  # the last 30 give denoised tables
 
 
-def judged(reads: object, labels: pd.Series, mode: str) -> pd.DataFrame:
+def judged(reads: object, labels: pd.Series, mode: str, table: Path | None = None) -> pd.DataFrame:
     """`own` marks the sequences that the model judged itself, rather than as copies of another."""
-    result = catch_ml.predict(reads, mode=mode)
+    result = catch_ml.predict(reads, mode=mode, table=table)
     own = (result.judgement.table["decided_by"] < 0).to_numpy()[result.study.amplicons.unique_of_record]
-    return result.predictions.assign(truth=labels == "chimera", own=own)[labels != "unclear"]
+    denoised = result.summary["model"]["denoised"]
+    return result.predictions.assign(truth=labels == "chimera", own=own, denoised=denoised)[
+        labels != "unclear"
+    ]
 
 
 def calibration(calls: list[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat(calls, ignore_index=True).query("own")
-    groups = rows.groupby(pd.cut(rows["probability"], BINS, include_lowest=True), observed=True)
+    groups = rows.groupby(["denoised", pd.cut(rows["probability"], BINS, include_lowest=True)], observed=True)
     return groups.agg(
         sequences=("truth", "size"), given=("probability", "mean"), chimeras=("truth", "mean")
     ).round(3)
 
 
-def labelled_sets(folder: Path) -> None:
+def labelled_sets(folder: Path, with_tables: bool = False) -> None:
     errors, denovo_calls = {}, []
     for each in sorted(folder.iterdir()):
         labels, peers = (pd.read_csv(each / name, sep="\t") for name in ("labels.tsv", "peers.tsv"))
         row = labels["label"].value_counts().reindex(["chimera", "good"], fill_value=0).to_dict()
-        for mode in MODES if "reference" in set(peers["mode"]) else MODES[:1]:
-            calls = judged(each / "uniques.fasta.gz", labels["label"], mode)
+        table = next(each.glob("counts.tsv.gz"), None) if with_tables else None
+        for mode in MODES[: 2 if with_tables else 3 if "reference" in set(peers["mode"]) else 1]:
+            calls = judged(each / "uniques.fasta.gz", labels["label"], mode, table)
             row[mode] = (
                 f"{(calls['truth'] & ~calls['chimera']).sum()} + {(~calls['truth'] & calls['chimera']).sum()}"
             )
@@ -56,27 +61,33 @@ def labelled_sets(folder: Path) -> None:
         errors[each.name] = row
     print(
         "Missed chimeras + false calls",
-        pd.DataFrame(errors).T[["chimera", "good", *MODES, *PEERS]].to_string(),
+        pd.DataFrame(errors).T.filter(["chimera", "good", *MODES, *PEERS]).to_string(),
         sep="\n",
     )
     print("De novo calibration on these sets", calibration(denovo_calls), sep="\n")
 
 
-def simm(folder: Path) -> None:
-    parents = catch_ml.predict(folder / "simm_sp.fa.gz").predictions
-    print(f"SIMM: {parents['chimera'].sum()} of {len(parents)} parents called")
-    for path in sorted(folder.glob("simm.*fa.gz")):
-        calls = catch_ml.predict(path).predictions
-        tuned = calls["probability"] > parents["probability"].nlargest(3).iloc[-1]
-        print(
-            f"{path.name}: {calls['chimera'].mean():.1%} found; {tuned.mean():.1%} where 2 parents are called"
-        )
+def called_among(chimeras: list[str], good: list[str]) -> str:
+    calls = catch_ml.predict(dict.fromkeys(chimeras + good, 1), mode="reference").predictions["chimera"]
+    count = len(set(chimeras))
+    return f"{calls[:count].sum()} of {count} found, {calls[count:].sum()} of {len(set(good))} good called"
+
+
+def simm(data: Path) -> None:
+    parents = read_sequences(data / "simu2/simm_sp.fa.gz")[1]
+    for path in sorted(data.glob("simu2/simm.*fa.gz")):
+        chimeras = read_sequences(path)[1]
+        print(f"{path.name} with its parents: {called_among(chimeras, parents)}")
+    chimeras = read_sequences(data / "simu2/simm.fa.gz")[1]
+    good = read_sequences(data / "labelled/sim-v4-no-chimeras/uniques.fasta.gz")[1]
+    for name, part in (("all", chimeras), ("first 50", chimeras[:50]), ("every 18th", chimeras[::18])):
+        print(f"{name}, alone: {called_among(part, [])}; among good sequences: {called_among(part, good)}")
 
 
 def unseen_studies() -> None:
     calls = []
     for seed in UNSEEN_SEEDS:
-        study = catch_ml.simulate(**training_settings(seed))
+        study = training_study(seed)
         if study.amplicons.counts.nnz and study.amplicons.counts.max() > 1:
             calls.append(judged(study.amplicons, study.labels["label"], "denovo"))
     print("De novo calibration on unseen simulated studies", calibration(calls), sep="\n")
@@ -84,5 +95,6 @@ def unseen_studies() -> None:
 
 if __name__ == "__main__":
     labelled_sets(Path(sys.argv[1], "labelled"))
-    simm(Path(sys.argv[1], "simu2"))
+    labelled_sets(Path(sys.argv[1], "asv-tables"), with_tables=True)
+    simm(Path(sys.argv[1]))
     unseen_studies()

@@ -19,7 +19,7 @@ from timing import CATCH_ML, measure
 
 import catch_ml
 from catch_ml.alignment.encoding import reverse_complement
-from catch_ml.gold import GOLD_PATH
+from catch_ml.isolates import ISOLATES_PATH
 
 ORIGINALS = Path(__file__).resolve().with_name("originals.sh")
 MERGE = VSEARCH.partition("vsearch --cluster_unoise")[0]
@@ -34,7 +34,7 @@ JOBS = {
     "predict, reference": (
         "predict {s}/uniques.fasta --mode reference -o out",
         "predict('{s}/uniques.fasta', mode='reference').write('out')",
-        "vsearch --uchime_ref {s}/uniques.fasta --db {s}/gold.fasta --nonchimeras out",
+        "vsearch --uchime_ref {s}/uniques.fasta --db {s}/genes.fasta --nonchimeras out",
     ),
     "predict, table and report": (
         "predict {s}/uniques.fasta --table {s}/table.tsv --report -o out",
@@ -107,7 +107,7 @@ def write_study(folder: Path, reads: int, seed: int) -> None:
     (folder / "samples.csv").write_text(
         "sample,concentration\n" + "".join(f"sample{n},{n}\n" for n in range(1, 5))
     )
-    (folder / "gold.fasta").write_bytes(lzma.decompress(GOLD_PATH.read_bytes()))
+    (folder / "genes.fasta").write_bytes(lzma.decompress(ISOLATES_PATH.read_bytes()))
     catch_ml.predict(folder / "uniques.fasta").write(folder / "predicted")
     catch_ml.infer(folder / "uniques.fasta", "uclust").write(folder / "otus")
 

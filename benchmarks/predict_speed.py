@@ -15,7 +15,7 @@ from pathlib import Path
 from timing import CATCH_ML, best_of, measure
 from xopen import xopen
 
-from catch_ml.gold import GOLD_PATH
+from catch_ml.isolates import ISOLATES_PATH
 
 REFERENCE_RECORDS = 20_000
 
@@ -35,7 +35,7 @@ def main() -> int:
     arguments = parser.parse_args()
     large, small, threads = str(arguments.large), str(arguments.small), ["--threads", arguments.threads]
     with tempfile.TemporaryDirectory() as folder:
-        gold = copy_records(GOLD_PATH, Path(folder, "gold.fasta"))
+        genes = copy_records(ISOLATES_PATH, Path(folder, "genes.fasta"))
         part = copy_records(arguments.large, Path(folder, "part.fasta"), REFERENCE_RECORDS)
         os.environ["NUMBA_CACHE_DIR"] = folder
 
@@ -46,7 +46,7 @@ def main() -> int:
         print(f"first run, with compiling and indexing: {first.seconds:.1f} s")
         vsearch = ["vsearch", "--nonchimeras", "out.fasta"]
         denovo = measure([*vsearch, "--uchime_denovo", large])
-        by_reference = measure([*vsearch, "--uchime_ref", part, "--db", gold, *threads])
+        by_reference = measure([*vsearch, "--uchime_ref", part, "--db", genes, *threads])
         imports = best_of(arguments.repeats, [sys.executable, "-c", "import numba, pandas"])
         met = first.seconds < 60
         print("job\tseconds\tmegabytes\tpeer seconds\ttimes as fast\ttarget")

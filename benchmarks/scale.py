@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from timing import CATCH_ML, Cost, measure
 
-from catch_ml.gold import load_gold
+from catch_ml.isolates import load_isolates
 
 MAX_MEGABYTES = 4000
 STUDY = "--species 5000 --reads 17500 --turnover 0.8 --errors-per-read 0.6 --seed 70000 --samples"
@@ -71,13 +71,13 @@ def full_length(folder: Path, threads: str) -> bool:
 
 
 def reference(folder: Path, threads: str) -> bool:
-    """100,000 genes, each a Gold gene with 2% of its bases drawn anew."""
-    gold, rng, path = load_gold(), np.random.default_rng(0), folder / "reference.fasta"
+    """100,000 genes, each a bundled gene with 2% of its bases drawn anew."""
+    genes, rng, path = load_isolates(), np.random.default_rng(0), folder / "reference.fasta"
     with path.open("w") as stream:
-        for number, row in enumerate(rng.integers(len(gold.ids), size=100_000)):
-            gene = np.frombuffer(gold.sequences[row].encode(), np.uint8).copy()
+        for number, row in enumerate(rng.integers(len(genes.ids), size=100_000)):
+            gene = np.frombuffer(genes.sequences[row].encode(), np.uint8).copy()
             gene[rng.integers(len(gene), size=30)] = rng.choice(list(b"ACGT"), 30)
-            stream.write(f">gene{number} {gold.lineages[row]}\n{gene.tobytes().decode()}\n")
+            stream.write(f">gene{number} {genes.lineages[row]}\n{gene.tobytes().decode()}\n")
     reads = simulated(folder / "small", "--seed 70002")
     costs = [
         predict(f"100,000 references, {run}", reads, threads, "--reference", str(path))

@@ -9,13 +9,17 @@ import pandas as pd
 
 from catch_ml.amplicons import Amplicons
 from catch_ml.arrays import Longs
-from catch_ml.ensemble.findings import Findings, examine
+from catch_ml.detectors.by_reference import scan_reference
+from catch_ml.detectors.denovo import scan_denovo
+from catch_ml.ensemble.findings import Findings
 from catch_ml.ensemble.fit_features import Fit
 from catch_ml.ensemble.model import MODES
+from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.ensemble.reference_features import PREFIX, resembles_reference
+from catch_ml.ensemble.rules import Rules
 from catch_ml.errors import CatchError, NoAbundances
 from catch_ml.formats.sources import Location
-from catch_ml.parallel import Progress
+from catch_ml.parallel import Progress, no_progress
 from catch_ml.reference.database import Reference
 from catch_ml.reference.loading import load_reference
 from catch_ml.tidying import Tidied, tidy
@@ -49,6 +53,10 @@ class Examination:
         return self.tidied.amplicons.unique_of_record
 
     @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.findings)
+
+    @cached_property
     def features(self) -> pd.DataFrame:
         """By row of `amplicons`: the model's features, then the detectors' own columns."""
         findings = self.findings
@@ -58,22 +66,50 @@ class Examination:
         return table.take(self.tidy_rows).reset_index(drop=True)
 
 
+def examine(
+    tidied: Tidied,
+    mode: str,
+    reference: Reference | None,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    denoised: bool | None = None,
+) -> Findings:
+    """Every mode but `denovo` needs a `reference`. By default the data tell if they are `denoised`."""
+    amplicons = tidied.amplicons
+    concatemers = np.bincount(amplicons.unique_of_record, tidied.concatemer, len(amplicons)) > 0
+    findings = Findings(amplicons, concatemers)
+    if mode != "reference":
+        findings = replace(findings, denovo=scan_denovo(amplicons, threads, progress))
+        findings = replace(findings, denoised=looks_denoised(findings) if denoised is None else denoised)
+    if reference is None:
+        return findings
+    queries = np.flatnonzero(Rules(findings).searchable)
+    scores = scan_reference(amplicons.sequences, queries, reference, threads, progress)
+    return replace(findings, reference=scores)
+
+
 def examine_reads(
-    amplicons: Amplicons, mode: str, location: Location | None, threads: int | None, progress: Progress
+    amplicons: Amplicons,
+    mode: str,
+    location: Location | None,
+    threads: int | None,
+    progress: Progress,
+    denoised: bool | None = None,
 ) -> Examination:
-    """`location` is the reference's, or None for Gold. The result's mode is never `auto`."""
+    """`location` is the reference's, or None for the bundled one. The result's mode is never `auto`."""
     _check(amplicons, mode, location)
     reference = None if mode == "denovo" else load_reference(location, progress)
     tidied = tidy(amplicons, threads)
     asked = mode
     if asked == "auto":
         mode = "combined" if tidied.ranked else "reference"
-    findings = examine(tidied.amplicons, mode, reference, threads, progress)
+    findings = examine(tidied, mode, reference, threads, progress, denoised)
     strays = mode == "reference" and amplicons.has_abundances
     reason = _REASONS["strays" if strays else mode].format(_name(location))
     if findings.reference_fit:
-        searched = np.count_nonzero(findings.searchable)
-        unlike = np.count_nonzero(findings.searchable & ~resembles_reference(findings.reference_fit))
+        searchable = Rules(findings).searchable
+        searched = np.count_nonzero(searchable)
+        unlike = np.count_nonzero(searchable & ~resembles_reference(findings.reference_fit))
         if 2 * unlike > searched:
             if asked != "auto" or location or not amplicons.has_abundances:
                 remedy = "use --mode denovo" if amplicons.has_abundances else "give abundances"
@@ -82,7 +118,7 @@ def examine_reads(
                     f"give a reference for this gene with --reference, or {remedy}"
                 )
             if strays:  # poor counts are all that is left
-                findings = examine(tidied.amplicons, "denovo", None, threads, progress)
+                findings = examine(tidied, "denovo", None, threads, progress, denoised)
             mode, reference, findings = "denovo", None, replace(findings, reference=None)
             reason = _REASONS[mode]
     notices = [f"Using {mode} mode: {reason}."] * (asked == "auto") + tidied.notices
@@ -97,7 +133,7 @@ def examine_reads(
 def _check_own_reference(findings: Findings, fit: Fit, name: str) -> list[str]:
     """Refuse one that holds the chimeras too, and warn of one that spans only part of the reads."""
     if findings.denovo_fit:
-        plain = findings.denovo_fit.clear_chimera & findings.searchable
+        plain = findings.denovo_fit.clear_chimera & Rules(findings).searchable
         held = np.count_nonzero(plain & fit.exact)
         if held >= _MANY_CHIMERAS and 2 * held > plain.sum():
             raise CatchError(
@@ -132,4 +168,4 @@ def _check(amplicons: Amplicons, mode: str, reference: Location | None) -> None:
 
 
 def _name(reference: Location | None) -> str:
-    return "the bundled Gold 16S database" if reference is None else Path(reference).name
+    return "the bundled 16S reference" if reference is None else Path(reference).name

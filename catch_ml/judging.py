@@ -1,6 +1,6 @@
 """From amplicons to verdicts: tidy the reads, examine them, and apply a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,20 +10,29 @@ from scipy.sparse import csr_array
 
 from catch_ml.alignment.encoding import reverse_complement
 from catch_ml.amplicons import Amplicons
-from catch_ml.arrays import Flags, Floats, Longs
+from catch_ml.arrays import Flags, Longs
 from catch_ml.detectors.by_reference import reference_detectors
 from catch_ml.detectors.denovo import DETECTORS
 from catch_ml.detectors.detector import Vote
 from catch_ml.ensemble.fit_features import Fit
 from catch_ml.ensemble.model import Model, check_specificity
+from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.ensemble.reference_features import PREFIX
+from catch_ml.ensemble.rules import Rules, Verdicts
 from catch_ml.errors import CatchError
 from catch_ml.examining import Examination, examine_reads
 from catch_ml.formats.sources import Location
 from catch_ml.parallel import Progress, no_progress
 
-CONCATEMER = "concatemer: amplicons joined end to end"
-_MAX_STUDY_STRICTNESS = 1.4
+_DENOISED = "The sequences are denoised, so joins one or two bases from a parent are judged too."
+_RAW_MODEL = (
+    "The sequences are denoised, but this model did not learn joins one or two bases from a parent, so those "
+    "are kept; train it again on ASVs, or leave out --model."
+)
+_DENOISED_MODEL = (
+    "These look like raw reads, but this model learned from denoised sequences and may miss chimeras that "
+    "have read errors; denoise first, or leave out --model."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,11 @@ class Judgement(Examination):
     per_sample: bool
 
     @cached_property
+    def verdicts(self) -> Verdicts:
+        """By tidy sequence."""
+        return self.rules.judge(self.model, self.operating_point["cutoff"])
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """`probability` is NaN where a `note` says why the sequence could not be judged.
 
@@ -47,7 +61,7 @@ class Judgement(Examination):
         `decided_by` is the more abundant sequence whose verdict this one shares, as its copy with errors.
         """
         rows, concatemer, lengths = self.tidy_rows, self.tidied.concatemer, self.amplicons.lengths
-        probability, deciding = self._probabilities[0][rows], self._probabilities[1][rows]
+        probability, deciding = self.verdicts.probability[rows], self.verdicts.deciding[rows]
         models = self._best_models
         a, b, first, last = (models[name].to_numpy()[deciding] for name in ("a", "b", "first", "last"))
         joined = (a >= 0) & ~np.isnan(probability) & ~concatemer
@@ -55,15 +69,15 @@ class Judgement(Examination):
         a, b, first, last = _seen_from_other_strand(self.tidied.reversed, a, b, first, last, lengths)
         return pd.DataFrame(
             {
-                "probability": np.where(concatemer, 1.0, probability),
-                "chimera": (probability > self.operating_point["cutoff"]) | concatemer,
+                "probability": probability,
+                "chimera": self.verdicts.chimera[rows],
                 "parent_a": np.where(joined, a, -1),
                 "parent_b": np.where(joined, b, -1),
                 "closest": models["closest"].to_numpy()[rows],
-                "decided_by": np.where((deciding != rows) & ~concatemer, self._input_rows[deciding], -1),
+                "decided_by": np.where(deciding != rows, self._input_rows[deciding], -1),
                 "breakpoint_min": pd.arrays.IntegerArray(first, ~joined),
                 "breakpoint_max": pd.arrays.IntegerArray(last, ~joined),
-                "note": pd.Series(np.where(concatemer, CONCATEMER, self.findings.notes[rows]), dtype=object),
+                "note": pd.Series(self.rules.notes[rows], dtype=object),
             }
         )
 
@@ -77,9 +91,9 @@ class Judgement(Examination):
         if self.per_sample and self.mode != "reference" and removed.nnz:
             flagged = self.tidied.amplicons.counts.copy()
             flagged.data = (
-                self.findings.by_sample().probabilities(self.model)[0] > self.operating_point["cutoff"]
+                Rules(self.findings.by_sample()).judge(self.model, self.operating_point["cutoff"]).chimera
             )
-            goes = flagged[self.tidy_rows[rows], removed.indices] | self.tidied.concatemer[rows]
+            goes = flagged[self.tidy_rows[rows], removed.indices]
         removed.data *= goes
         removed.eliminate_zeros()
         return removed
@@ -89,6 +103,7 @@ class Judgement(Examination):
         return {
             "shipped": self.shipped,
             "mode": self.mode,
+            "denoised": self.model.denoised,
             **self.operating_point,
             "training": self.model.training,
         }
@@ -119,7 +134,7 @@ class Judgement(Examination):
             return self.tidied.amplicons.sequences[self.tidy_rows[number]]
         entry = self.reference.sequence(number - len(self.amplicons))
         fit = self.findings.reference_fit
-        deciding = None if facing is None else self._probabilities[1][self.tidy_rows[facing]]
+        deciding = None if facing is None else self.verdicts.deciding[self.tidy_rows[facing]]
         return (
             reverse_complement(entry)
             if fit and deciding is not None and fit.score("reversed")[deciding]
@@ -137,10 +152,6 @@ class Judgement(Examination):
         )
         table["identity_closest"] = np.maximum(table["identity_a"], table["identity_b"])
         return table.take(self.tidy_rows).reset_index(drop=True)
-
-    @cached_property
-    def _probabilities(self) -> tuple[Floats, Longs]:
-        return self.findings.probabilities(self.model)
 
     @cached_property
     def _input_rows(self) -> Longs:
@@ -191,17 +202,22 @@ def judge(
     model: Location | Model | None = None,
     specificity: float | None = None,
     per_sample: bool = False,
+    denoised: bool | None = None,
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> Judgement:
-    """Give each sequence its probability of being a chimera. `predict` describes the keywords."""
+    """Give each sequence its probability of being a chimera. `predict` describes the keywords.
+
+    Unless it is given, the data tell if they are `denoised`.
+    """
     own_model = model if model is None or isinstance(model, Model) else Model.load(model)
     if specificity is not None:
         check_specificity(specificity)
-    found = examine_reads(amplicons, _mode_for(own_model, mode), reference, threads, progress)
-    chosen = own_model or Model.shipped(found.mode)
-    if specificity is None and model is None and found.mode != "reference":
-        specificity = _stricter_for_studies(chosen.specificity, int(np.count_nonzero(amplicons.depths)))
+    as_denoised = False if own_model and not own_model.denoised else denoised
+    found = examine_reads(amplicons, _mode_for(own_model, mode), reference, threads, progress, as_denoised)
+    chosen = own_model or Model.shipped(found.mode, found.findings.denoised)
+    if found.mode != "reference":
+        found = _with_kind(found, chosen, looks_denoised(found.findings) if denoised is None else denoised)
     point = chosen.operating_point(specificity)
     return Judgement(
         **vars(found), model=chosen, operating_point=point, shipped=model is None, per_sample=per_sample
@@ -214,6 +230,8 @@ def _mode_for(model: Model | None, mode: str) -> str:
     return model.mode if model else mode
 
 
-def _stricter_for_studies(specificity: float, samples: int) -> float:
-    """Many samples sharpen the evidence, and a false call costs reads in all of them."""
-    return 1 - (1 - specificity) / float(np.clip(np.sqrt(samples / 2), 1, _MAX_STUDY_STRICTNESS))
+def _with_kind(found: Examination, model: Model, denoised: bool) -> Examination:
+    """Say that input is denoised, or that a user's model learned from the other kind."""
+    if denoised == model.denoised:
+        return replace(found, notices=found.notices + [_DENOISED] * denoised)
+    return replace(found, warnings=[*found.warnings, _RAW_MODEL if denoised else _DENOISED_MODEL])

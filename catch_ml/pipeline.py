@@ -1,7 +1,5 @@
 """`run`: from raw FASTQ files to a chimera-free feature table and a report."""
 
-import io
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -18,7 +16,7 @@ from catch_ml.errors import CatchError, brief, check_settings
 from catch_ml.evaluation.inputs import named_samples
 from catch_ml.evaluation.mock import MockAssessment, evaluate_mock
 from catch_ml.evaluation.strains import read_strains
-from catch_ml.formats.delimited import write_tsv
+from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.features import write_features
 from catch_ml.formats.output import SUMMARY, check_output_folder, create, output_folder, write_json
 from catch_ml.formats.sources import Location, check_permission
@@ -27,14 +25,13 @@ from catch_ml.inference.inferring import infer
 from catch_ml.inference.methods import METHODS, settings_of
 from catch_ml.inference.result import NamedFeatures
 from catch_ml.parallel import Progress, no_progress, on_cluster
-from catch_ml.prediction import Prediction, predict
+from catch_ml.prediction import predict
 from catch_ml.preparation._prepare import prepare_samples
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
-from catch_ml.report.chimeras import chimera_sections
-from catch_ml.report.files import MULTIQC, multiqc_table, write_page
-from catch_ml.report.page import joined
+from catch_ml.report.files import write_page
 from catch_ml.report.reads import run_sections
+from catch_ml.screening import beside_chimeras, without_chimeras, without_near_joins
 from catch_ml.stages import Checkpoints, Notes, Stage
 
 ORDERS = ("before", "after")
@@ -70,7 +67,7 @@ def run(
     method
         As for `infer`.
     chimeras
-        Whether CATCh goes `before` or `after` inference.
+        Whether CATCh goes `before` or `after` inference. ASVs are searched for near joins in either case.
     mode, reference, model, specificity
         As for `predict`.
     mock_reference, mock_samples
@@ -87,6 +84,9 @@ def run(
     read_settings, method_settings = ReadSettings(**for_reads), settings_of(method, settings)
     if chimeras not in ORDERS:
         raise CatchError(f"chimeras must be {' or '.join(ORDERS)}, not {brief(chimeras)}")
+    if chimeras == "after" and "keep_chimeras" in method_settings and "keep_chimeras" not in given:
+        method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
+    denoises = METHODS[method].unit == "ASV"
     judging: dict[str, Any] = {
         "mode": mode,
         "reference": _existing(reference),
@@ -110,7 +110,23 @@ def run(
 
     def screened() -> Stage:
         study = replace(read_study(stage.amplicons), qualities=stage.qualities)
-        return _without_chimeras(predict(study, **judging, threads=threads, progress=progress))
+        denoised = denoises and chimeras == "after"
+        return without_chimeras(
+            predict(study, **judging, denoised=denoised, threads=threads, progress=progress)
+        )
+
+    def screened_again() -> Stage:
+        first = notes["chimeras"].summary["model"]
+        if first["mode"] == "reference" or not len(stage.amplicons):
+            return Stage(stage.amplicons, None, Notes({}, {}, [], []))
+        # A model of raw reads knows no near joins, so the shipped one stands in.
+        again: dict[str, Any] = judging | {
+            "mode": first["mode"],
+            "model": model if first["denoised"] else None,
+        }
+        table = beside_chimeras(stage.amplicons, set_aside) if set_aside else stage.amplicons
+        prediction = predict(table, **again, denoised=True, threads=threads, progress=progress)
+        return without_near_joins(stage.amplicons, prediction)
 
     def inferred() -> Stage:
         sharing: dict[str, Any] = {"qualities": stage.qualities, "threads": threads, "progress": progress}
@@ -125,12 +141,15 @@ def run(
         ("inference", [method, method_settings], inferred),
     ]
     steps.insert(1 if chimeras == "before" else 2, ("chimeras", [judging, bundled("models")], screened))
+    if chimeras == "before" and denoises:
+        steps.append(("near joins", [], screened_again))
     checkpoints = Checkpoints(None if output is None else Path(output))
-    notes = {}
+    notes: dict[str, Notes] = {}
+    set_aside = None
     with on_cluster(scheduler):
         for name, depends_on, work in steps:
             stage = checkpoints.step(name, depends_on, work)
-            notes[name] = stage.notes
+            notes[name], set_aside = stage.notes, stage.chimeras or set_aside
     result = Run(stage.amplicons, method, notes, inputs, checkpoints.reused)
     if strains:
         mock = evaluate_mock(result, strains, samples=mock_samples, threads=threads, progress=progress)
@@ -158,6 +177,12 @@ class Run(NamedFeatures):
         return pd.DataFrame(columns, pd.Index(self.features.samples, object, name="sample"))
 
     @property
+    def chimeric_reads(self) -> int:
+        """Those that CATCh removed in either step, and those of what the method's own filter dropped."""
+        summaries = (notes.summary.get("details", notes.summary) for notes in self.notes.values())
+        return sum(summary.get("chimeric_reads", 0) for summary in summaries)
+
+    @property
     def notices(self) -> list[str]:
         mock = [*self.mock.notices, str(self.mock)] if self.mock else []
         return [notice for notes in self.notes.values() for notice in notes.notices] + mock
@@ -175,6 +200,7 @@ class Run(NamedFeatures):
             "order": list(self.notes),
             "features": len(self.features),
             "reads": int(self.features.sizes.sum()),
+            "chimeric_reads": self.chimeric_reads,
             "steps": self.kept.sum().to_dict(),
             "samples": self.kept.to_dict("index"),
             **{name: notes.summary for name, notes in self.notes.items()},
@@ -191,7 +217,8 @@ class Run(NamedFeatures):
             if self.mock:
                 self.mock.write_tables(staging / "mock")
             write_features(staging, self.ids, self.features, biom)
-            texts = {"reads.tsv": _as_tsv(self.kept.reset_index()), **self.notes["chimeras"].files}
+            texts = {name: text for notes in self.notes.values() for name, text in notes.files.items()}
+            texts["reads.tsv"] = as_tsv(self.kept.reset_index())
             for name, text in texts.items():
                 with create(staging / name) as stream:
                     stream.write(text)
@@ -203,32 +230,11 @@ class Run(NamedFeatures):
         kept, given = self.summary["reads"], self.summary["steps"]["input"]
         return (
             f"{self.method}: {len(self.features):,} {METHODS[self.method].unit}s hold {kept:,} of {given:,} "
-            f"reads ({kept / given:.1%}); {self.summary['chimeras']['chimeric_reads']:,} reads were chimeric."
+            f"reads ({kept / given:.1%}); {self.chimeric_reads:,} reads were chimeric."
         )
 
     def __repr__(self) -> str:
         return f"<Run: {self}>"
-
-
-def _without_chimeras(prediction: Prediction) -> Stage:
-    rows = prediction.predictions.assign(sequence=prediction.study.amplicons.sequences)
-    removed = rows[prediction.removed]
-    parents = rows["id"].isin(removed["parent_a"]) | rows["id"].isin(removed["parent_b"])
-    beside = ("samples", "notices", "warnings", "inputs", "versions", "records", "chimeric_records")
-    summary = {name: value for name, value in prediction.summary.items() if name not in beside}
-    files = {
-        "chimeras.tsv": _as_tsv(rows[prediction.removed | parents]),
-        MULTIQC: json.dumps(multiqc_table(prediction.summary["samples"])),
-    }
-    # The run's own overview takes the place of the first section.
-    sections: dict[str, str] = {
-        f"Chimeras: {section.title.lower()}": joined(section.parts)
-        for section in chimera_sections(prediction)[1:]
-        if section.parts
-    }
-    kept = {"chimera-free": prediction.clean.depths.tolist()}
-    notes = Notes(kept, summary, prediction.notices, prediction.warnings, sections, files)
-    return Stage(prediction.clean, prediction.clean_qualities, notes)
 
 
 def _existing(setting: object) -> object:
@@ -239,8 +245,3 @@ def _existing(setting: object) -> object:
         check_permission(Path(setting))
         raise CatchError(f"{os.fspath(setting)}: no such file or directory; check the path")
     return Path(setting)
-
-
-def _as_tsv(frame: pd.DataFrame) -> str:
-    write_tsv(text := io.StringIO(), frame)
-    return text.getvalue()

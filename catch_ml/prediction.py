@@ -45,6 +45,7 @@ def predict(
     model: Location | Model | None = None,
     specificity: float | None = None,
     per_sample: bool = False,
+    denoised: bool | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = no_progress,
@@ -69,6 +70,8 @@ def predict(
         The share of real sequences to keep, in place of the model's default.
     per_sample
         Remove a sequence only from the samples in which it is a chimera.
+    denoised
+        Whether the sequences are ASVs, whose near joins are then judged too. By default the data tell.
     threads
         All cores by default. The result does not depend on it.
     scheduler
@@ -80,6 +83,7 @@ def predict(
         "model": Path(model) if isinstance(model, str) else model,
         "specificity": specificity,
         "per_sample": per_sample,
+        "denoised": denoised,
     }
     with on_cluster(scheduler):
         study = read_study(

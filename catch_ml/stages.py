@@ -19,6 +19,7 @@ from catch_ml.formats.output import output_file
 from catch_ml.qualities import Qualities
 
 FOLDER = "checkpoints"
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Notes:
 
 @dataclass(frozen=True)
 class Stage:
-    """The sequences that a step leaves."""
+    """The sequences that a step leaves, and the plain chimeras that it took out."""
 
     amplicons: Amplicons
     qualities: Qualities | None
     notes: Notes
+    chimeras: Amplicons | None = None
 
 
 class Checkpoints:
@@ -81,33 +83,34 @@ def _fingerprint(setting: object) -> object:
 
 
 def _save(path: Path, key: str, stage: Stage) -> None:
-    amplicons, counts = stage.amplicons, stage.amplicons.counts
-    about = [key, amplicons.samples, amplicons.has_abundances, vars(stage.notes)]
-    arrays: dict[str, Any] = {
-        "about": _encoded(json.dumps(about)),
-        "sequences": _encoded("\n".join([*amplicons.sequences, ""])),
-        "data": counts.data,
-        "indices": counts.indices,
-        "indptr": counts.indptr,
-    }
+    about = [key, stage.amplicons.samples, stage.amplicons.has_abundances, vars(stage.notes)]
+    arrays: dict[str, Any] = {"about": _encoded(json.dumps(about))}
+    for name, amplicons in (("kept", stage.amplicons), ("chimeras", stage.chimeras)):
+        if amplicons is not None:
+            arrays[name] = _encoded("\n".join([*amplicons.sequences, ""]))
+            arrays |= {f"{name}.{part}": getattr(amplicons.counts, part) for part in _SPARSE_PARTS}
     np.savez(path, **arrays, **(vars(stage.qualities) if stage.qualities else {}))
 
 
 def _load(path: Path, key: str) -> Stage | None:
     """`None` if the file is missing, damaged or from other inputs."""
+
+    def amplicons(name: str) -> Amplicons:
+        sequences = arrays[name].tobytes().decode().split("\n")[:-1]
+        cells = tuple(arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)
+        counts = csr_array(cells, shape=(len(sequences), len(samples)))
+        return Amplicons(sequences, counts, samples, np.arange(len(sequences)), has_abundances)
+
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
             saved_key, samples, has_abundances, notes = json.loads(arrays["about"].tobytes())
             if saved_key != key:
                 return None
-            sequences = arrays["sequences"].tobytes().decode().split("\n")[:-1]
-            cells = arrays["data"], arrays["indices"], arrays["indptr"]
             qualities = Qualities(arrays["scores"], arrays["starts"]) if "scores" in arrays else None
+            chimeras = amplicons("chimeras") if "chimeras" in arrays else None
+            return Stage(amplicons("kept"), qualities, Notes(**notes), chimeras)
     except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         return None
-    counts = csr_array(cells, shape=(len(sequences), len(samples)))
-    amplicons = Amplicons(sequences, counts, samples, np.arange(len(sequences)), has_abundances)
-    return Stage(amplicons, qualities, Notes(**notes))
 
 
 def _encoded(text: str) -> Bytes:

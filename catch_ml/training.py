@@ -4,21 +4,22 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from catch_ml.arrays import Longs
-from catch_ml.ensemble.examples import examples_of, shipped_examples
+from catch_ml.arrays import Floats, Longs
+from catch_ml.ensemble.examples import examples_of, labels_by_row, shipped_examples
 from catch_ml.ensemble.findings import Findings
 from catch_ml.ensemble.mock_labels import label_mock
 from catch_ml.ensemble.model import Model, check_specificity
+from catch_ml.ensemble.rules import Rules
 from catch_ml.errors import CatchError, NoAbundances, brief
 from catch_ml.evaluation.chimeras import agreement
-from catch_ml.examining import Examination, examine_reads
+from catch_ml.examining import examine_reads
 from catch_ml.formats.inputs import Reads, table_source
 from catch_ml.formats.labels import read_labels
 from catch_ml.formats.sources import Location
@@ -114,30 +115,38 @@ def train(
     if not studies:
         raise CatchError("give at least one file of reads")
     truths = [None] * len(studies) if truth is None else _labels_of_each(truth, studies)
-    parts = []
-    for study, truth in zip(studies, truths, strict=True):
+    examinations = []
+    for study in studies:
         try:
-            found = examine_reads(study.amplicons, mode, reference, threads, progress)
+            examinations.append(examine_reads(study.amplicons, mode, reference, threads, progress))
         except NoAbundances as error:
             raise NoAbundances(f"{study.name}: {error}; give counts, or use --mode reference") from error
-        mode = found.mode  # the first community settles `auto` for all
+        mode = examinations[-1].mode  # the first community settles `auto` for all
+    denoised = all(found.findings.denoised for found in examinations)
+    communities = []
+    for study, found, truth in zip(studies, examinations, truths, strict=True):
+        records = pd.DataFrame(
+            {"id": list(study.ids), "row": found.tidy_rows[study.amplicons.unique_of_record]}
+        )
         if members:
-            known = pd.DataFrame({"label": label_mock(found.tidied.amplicons, members, threads, progress)})
+            of_row = label_mock(found.tidied.amplicons, members, threads, progress, denoised)
+            records["label"] = of_row[records["row"]]
         else:
-            known = _labels_by_sequence(truth, study, found)
-        examples = examples_of(found.findings, known["label"], known.get("community", study.name))
-        parts.append((examples, found.findings))
-    own = _checked(parts)
-    examples = _beside_shipped(own, mode) if shipped_data else own
+            records = records.merge(truth, on="id")
+        rules = Rules(replace(found.findings, denoised=denoised))
+        communities.append(_Community.of(study.name, rules, records.drop_duplicates()))
+    own = _checked(communities)
+    examples = _beside_shipped(own, shipped_examples(mode, denoised)) if shipped_data else own
     model, held_out = fit_model(
         examples, mode, specificity=specificity, trials=trials, seed=seed, threads=threads, progress=progress
     )
-    shipped = Model.shipped(mode)
-    calls = {
-        "this model": held_out[: len(own)] > model.operating_point()["cutoff"],
-        "shipped model": shipped.probability(own) > shipped.operating_point(specificity)["cutoff"],
+    shipped = Model.shipped(mode, denoised)
+    figures = {
+        "this model": _agreement(communities, held_out[: len(own)], model.operating_point()),
+        "shipped model": _agreement(
+            communities, shipped.probability(own), shipped.operating_point(specificity)
+        ),
     }
-    figures = {name: agreement(own["chimera"], called) for name, called in calls.items()}
     for row in figures.values():
         row["mcc"] = float(np.nan_to_num(row["mcc"]))  # undefined if all calls are alike, and JSON has no NaN
     if figures["this model"]["mcc"] < _MIN_CORRELATION or figures["shipped model"]["mcc"] < -_MIN_CORRELATION:
@@ -190,26 +199,46 @@ def _labels_of_each(truth: pd.DataFrame, studies: list[Study]) -> list[pd.DataFr
     return [truth[rows] for rows in belongs]
 
 
-def _labels_by_sequence(truth: pd.DataFrame, study: Study, found: Examination) -> pd.DataFrame:
-    """A row per tidy sequence. One whose records disagree, or have no label, is unclear."""
-    records = pd.DataFrame({"id": list(study.ids), "row": found.tidy_rows[study.amplicons.unique_of_record]})
-    by_row = records.merge(truth, on="id").sort_values(list(truth.columns)).groupby("row")
-    table = by_row.first().assign(label=by_row["label"].first().where(by_row["label"].nunique() == 1))
-    return table.reindex(range(len(found.tidied.amplicons))).fillna("unclear")
+class _Community(NamedTuple):
+    """`records` has the `label` and the tidy `row` of each input record that has a label."""
+
+    rules: Rules
+    records: pd.DataFrame
+    examples: pd.DataFrame
+
+    @classmethod
+    def of(cls, name: str, rules: Rules, records: pd.DataFrame) -> _Community:
+        known = labels_by_row(records, len(rules.findings.amplicons))
+        return cls(rules, records, examples_of(rules, known["label"], known.get("community", name)))
 
 
-def _checked(parts: list[tuple[pd.DataFrame, Findings]]) -> pd.DataFrame:
+def _agreement(
+    communities: list[_Community], probabilities: Floats, point: dict[str, float]
+) -> dict[str, Any]:
+    """How the verdicts of `predict` would agree with the labels, were these the model's probabilities."""
+    stops = np.cumsum([len(community.examples) for community in communities])
+    records = pd.concat(
+        records.assign(called=rules.decide(part, point["cutoff"]).chimera[records["row"]])
+        for (rules, records, _), part in zip(communities, np.split(probabilities, stops[:-1]), strict=True)
+    ).query("label != 'unclear'")
+    return agreement(records["label"] == "chimera", records["called"])
+
+
+def _checked(communities: list[_Community]) -> pd.DataFrame:
     """All rows, with numbered groups: the communities or, within a single one, the parent species."""
-    own = pd.concat([examples for examples, _ in parts])
-    chimeras, good = int(own["chimera"].sum()), int((~own["chimera"]).sum())
+    own = pd.concat([community.examples for community in communities])
+    labelled = own[own["weight"] > 0]
+    chimeras, good = int(labelled["chimera"].sum()), int((~labelled["chimera"]).sum())
     if min(chimeras, good) < MIN_PER_CLASS:
         raise CatchError(
             f"training needs at least {MIN_PER_CLASS} chimeras and {MIN_PER_CLASS} good sequences besides "
-            f"near copies, and there are {chimeras:,} and {good:,}; label more reads, or check that "
-            "the labels or the mock's sequences belong to them"
+            f"those that rules settle, and there are {chimeras:,} and {good:,}; label more reads, or "
+            "check that the labels or the mock's sequences belong to them"
         )
-    if own["group"].nunique() == 1:
-        own["group"] = np.concatenate([_parent_species(*part) for part in parts])
+    if labelled["group"].nunique() == 1:
+        own["group"] = np.concatenate(
+            [_parent_species(each.examples, each.rules.findings) for each in communities]
+        )
     return own.assign(group=pd.factorize(own["group"], sort=True)[0]).reset_index(drop=True)
 
 
@@ -239,8 +268,7 @@ def _parent_species(examples: pd.DataFrame, findings: Findings) -> Longs:
     return np.array(species)[source_of_row]
 
 
-def _beside_shipped(own: pd.DataFrame, mode: str) -> pd.DataFrame:
-    shipped = shipped_examples(mode)
+def _beside_shipped(own: pd.DataFrame, shipped: pd.DataFrame) -> pd.DataFrame:
     factor = min(_OWN_ROW_WEIGHT, _MAX_OWN_WEIGHT * shipped["weight"].sum() / own["weight"].sum())
     return pd.concat(
         [own.assign(weight=own["weight"] * factor, group=-1 - own["group"]), shipped], ignore_index=True

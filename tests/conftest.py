@@ -1,12 +1,11 @@
-import lzma
 import os
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from gold import load_gold
 
 from catch_ml.cli import main
 
@@ -54,8 +53,7 @@ class Community:
 @pytest.fixture(scope="session")
 def community():
     """A tiny study of V4 amplicons cut from Gold, with chimeras that no detector should miss."""
-    with (files("catch_ml") / "data/gold.fasta.xz").open("rb") as packed, lzma.open(packed, "rt") as gold:
-        genes = [line.strip() for line in gold if not line.startswith(">")]
+    genes = load_gold().sequences
     amplicons = (gene.partition("GTGCCAGCAGCCGCGGTAA")[2][:250] for gene in genes[200::350])
     real = list(islice((v4 for v4 in amplicons if len(v4) == 250 and set(v4) <= set("ACGT")), 8))
     sequences = {f"real{n}": sequence for n, sequence in enumerate(real, 1)}

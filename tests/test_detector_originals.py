@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from gold import GOLD_PATH, load_gold
 from scipy import stats
 
 import catch_ml
 from catch_ml.detectors.by_reference import scan_reference
-from catch_ml.gold import load_gold
 from catch_ml.reference.database import build_reference
 
 ALIGNED_GOLD = Path("/usr/share/microbiomeutil-data/RESOURCES/rRNA16S.gold.NAST_ALIGNED.fasta")
@@ -84,7 +84,8 @@ class Sample:
         return self.flagged("vsearch.tsv", 1, {"Y"})
 
     def check(self, mode, originals, least_of_all, least_of_flagged):
-        features = catch_ml.features(self.folder / "reads.fa", mode=mode).loc[self.ids]
+        reference = GOLD_PATH if mode == "reference" else None
+        features = catch_ml.features(self.folder / "reads.fa", mode=mode, reference=reference).loc[self.ids]
         figures = pd.DataFrame(
             {
                 column: {

@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import catch_ml
 from catch_ml import CatchError, Model, PearsonSVC, PearsonVII
 from catch_ml.ensemble.examples import shipped_examples
-from catch_ml.ensemble.lineage import Lineage
-from catch_ml.ensemble.model import MODES, bundled
+from catch_ml.ensemble.model import SHIPPED, bundled
+from catch_ml.ensemble.rules import highest_in_line
 from catch_ml.ensemble.tuning import specificity_curve
 
 
@@ -95,23 +95,24 @@ def test_each_row_is_decided_by_the_likeliest_chimera_among_its_sources():
         [max(0, row - rng.integers(1, 4)) if rng.random() < 0.93 else row for row in range(300)]
     )
     copy, own = (rng.random(300) < 0.5) & (source != np.arange(300)), rng.random(300)
-    for row, deciding in enumerate(Lineage(source, copy).deciding_rows(own)):
+    for row, deciding in enumerate(highest_in_line(source, np.where(copy, -1, own))):
         line = [row]
         while source[line[-1]] != line[-1]:
             line.append(source[line[-1]])
         assert deciding == max((each for each in line if not copy[each]), key=own.__getitem__)
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_shipped_models_protect_real_sequences_and_match_their_training_data(mode):
-    model, examples = Model.shipped(mode), shipped_examples(mode)
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_models_protect_real_sequences_and_match_their_training_data(name):
+    model, examples = Model.shipped(*SHIPPED[name]), shipped_examples(*SHIPPED[name])
+    assert (model.mode, model.denoised) == SHIPPED[name]
     assert model.operating_point()["specificity"] >= 0.99
     assert model.training["rows"] == len(examples) and model.columns == list(examples)[:-3]
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_overwhelming_evidence_does_not_flip_a_verdict(mode):
-    model, examples = Model.shipped(mode), shipped_examples(mode)
+@pytest.mark.parametrize("name", SHIPPED)
+def test_overwhelming_evidence_does_not_flip_a_verdict(name):
+    model, examples = Model.shipped(*SHIPPED[name]), shipped_examples(*SHIPPED[name])
     cutoff = model.operating_point()["cutoff"]
     examples = examples.sample(5000, random_state=0)
     probability = model.probability(examples)

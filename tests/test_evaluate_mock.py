@@ -112,7 +112,7 @@ def test_any_length_and_strand(reference):
     assert categories.tolist() == ["reference", "ref_noisy", "ref_noisy", "other"]
 
 
-def test_gold_is_the_default_database(community):
+def test_the_bundled_genes_are_the_default_database(community):
     result = evaluate_mock({ALPHA: 9, community.sequences["real1"]: 5}, REFERENCES)
     assert result.features["category"].tolist() == ["reference", "contaminant"]
 

@@ -1,18 +1,21 @@
+import lzma
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
+from gold import gold_amplicons, load_gold
 
 import catch_ml
 from catch_ml.alignment.encoding import encode, reverse_complement
 from catch_ml.detectors import decipher
 from catch_ml.detectors.by_reference import scan_reference
-from catch_ml.gold import load_gold
+from catch_ml.isolates import ISOLATES_PATH, load_isolates
 from catch_ml.reference import loading
 from catch_ml.reference.database import build_reference
 from catch_ml.reference.taxonomy import assign_groups, lineage_of
-from catch_ml.simulation.genes import gold_amplicons
+from catch_ml.simulation.genes import isolate_amplicons
 
 
 def reference_of(rows, sequences=None):
@@ -114,7 +117,7 @@ def test_pintail_flags_about_one_in_twenty_real_genes_and_most_bimeras(held_out)
     assert scan(bimeras_of(real, 100, np.random.default_rng(3)), reference)["pintail_chimera"].mean() >= 0.9
 
 
-def test_without_abundances_gold_is_used_on_either_strand(cli, community):
+def test_without_abundances_the_bundled_reference_is_used_on_either_strand(cli, community):
     fasta("forward.fasta", community.sequences)
     fasta("reverse.fasta", {name: reverse_complement(each) for name, each in community.sequences.items()})
     assert (
@@ -125,7 +128,7 @@ def test_without_abundances_gold_is_used_on_either_strand(cli, community):
     assert list(forward["chimera"]) == [name.startswith("chimera") for name in community.sequences]
     assert forward["probability"].equals(reverse["probability"])
     assert forward["parent_a"].equals(reverse["parent_b"]) and set(forward["parent_a"][-4:]) <= set(
-        load_gold().ids
+        load_isolates().ids
     )
     assert (forward["breakpoint_min"] + reverse["breakpoint_max"] == 250).all()
 
@@ -157,9 +160,7 @@ def test_reads_unlike_the_reference_are_kept_and_too_many_are_refused(cli, commu
     refusal = cli(
         "predict", fasta("many.fasta", community.sequences | strangers), "-o", "out", status=1
     ).stderr
-    assert (
-        "13 of 25 sequences are unlike anything in the bundled Gold" in refusal and not Path("out").exists()
-    )
+    assert "13 of 25 sequences are unlike anything in the bundled 16S" in refusal and not Path("out").exists()
 
 
 def test_an_exact_reference_match_vouches_for_a_rare_sequence(cli):
@@ -234,8 +235,38 @@ def test_simulated_chimeras_of_edgar_et_al(shared, tmp_path):
     assert calls[:900].mean() >= 0.85 and calls[900:].sum() <= 2
 
 
+def test_a_plain_chimera_is_found_whatever_its_company():
+    genes = sorted(set(gold_amplicons("v4").values()))
+    chimeras = bimeras_of(genes[::7], 50, np.random.default_rng(5))
+    alone, among_good = (
+        catch_ml.predict(dict.fromkeys(chimeras + company, 1), mode="reference").predictions
+        for company in ([], genes[1::3])
+    )
+    assert among_good["chimera"][:50].sum() >= 0.9 * alone["chimera"].sum() >= 40
+    assert among_good["chimera"][50:].mean() <= 0.005
+
+
+def test_organisms_whose_genus_the_reference_lacks_are_kept(tmp_path):
+    isolates, rng = load_isolates(), np.random.default_rng(6)
+    genera = np.array([isolates.taxa(row)[1] for row in range(len(isolates.ids))])
+    lacking = np.isin(genera, rng.choice(np.unique(genera), 400, replace=False))
+    rows = np.flatnonzero(~lacking)[::3].tolist()
+    reference = fasta(tmp_path / "db.fasta", {row: isolates.sequences[row] for row in rows})
+    novel = dict(isolate_amplicons("v4", np.flatnonzero(lacking)[::3].tolist())).values()
+    result = catch_ml.predict(dict.fromkeys(novel, 1), mode="reference", reference=reference)
+    assert len(result.removed) > 400 and result.removed.mean() <= 0.01
+
+
+def test_the_bundled_genes_are_rebuilt_from_ncbis_files(tmp_path):
+    script = runpy.run_path(str(Path(__file__).parents[1] / "training_data/bundle_reference.py"))
+    isolates = load_isolates()
+    headers = ("{}_{} {} {} strain 7 16S ribosomal RNA".format(*name.split("_")) for name in isolates.ids)
+    ncbi = fasta(tmp_path / "ncbi.fna", dict(reversed(list(zip(headers, isolates.sequences, strict=True)))))
+    assert script["bundled_text"]([ncbi]).encode() == lzma.decompress(ISOLATES_PATH.read_bytes())
+
+
 @pytest.mark.parametrize(("region", "mode"), [("v34", "combined"), ("its", "denovo"), ("18s", "denovo")])
-def test_auto_adds_gold_only_where_it_applies(region, mode):
+def test_auto_adds_the_reference_only_where_it_applies(region, mode):
     amplicons = catch_ml.simulate(region=region, species=20, reads=1000, seed=5).amplicons
     result = catch_ml.predict(amplicons)
     assert result.summary["mode"] == mode and result.notices[0].startswith(f"Using {mode} mode")

@@ -33,6 +33,14 @@ def test_it_opens_whole(folder):
         assert all(np.array_equal(loaded[name], arrays[name]) for name in arrays)
 
 
+def test_it_says_that_it_keeps_near_joins(folder):
+    study = catch_ml.simulate(species=100, reads=40_000, chimera_rate=0.15, processing="denoised", seed=1)
+    result, labels = catch_ml.predict(study.amplicons, model=folder), study.labels
+    assert "did not learn joins one or two bases" in result.warnings[-1]
+    assert result.removed[labels["join_edits"] == 3].mean() > 0.9
+    assert result.removed[labels["exact_member"] == 1].mean() < 0.01
+
+
 def test_it_keeps_its_accuracy(folder):
     result = catch_ml.predict(EXAMPLES / "reads.fasta.gz", model=folder)
     scores = catch_ml.evaluate_chimeras(result, EXAMPLES / "labels.tsv").loc["sequences"]

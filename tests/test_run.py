@@ -40,7 +40,7 @@ def test_run_with_no_options(cli, tmp_path, reads, community):
     total, real = sum(map(sum, community.counts.values())), sum(real_counts(community).values())
     steps = json.loads((out / "summary.json").read_text())["steps"]
     prepared = dict.fromkeys(["input", "merged", "trimmed", "filtered"], total)
-    assert steps == prepared | {"chimera-free": real, "in features": real}
+    assert steps == prepared | {"chimera-free": real, "in features": real, "without near joins": real}
     assert pd.read_csv(out / "reads.tsv", sep="\t", index_col=0).sum().to_dict() == steps
     calls = pd.read_csv(out / "chimeras.tsv", sep="\t", index_col="id")
     for n in range(1, 5):
@@ -62,6 +62,16 @@ def test_methods_and_orders(reads, community, method, chimeras):
     assert result.kept.diff(axis=1).max().max() <= 0
 
 
+@pytest.mark.parametrize("chimeras", ["before", "after"])
+@pytest.mark.parametrize("method", ["unoise3", "dada2", "deblur", "uparse"])
+def test_chimeric_reads_are_counted_whichever_filter_drops_them(tmp_path, community, method, chimeras):
+    inserts = {community.sequences[name]: 600 if "real" in name else 12 for name in community.counts}
+    save_pair(tmp_path, fragments(inserts))
+    for settings in [{}] + [{"keep_chimeras": False}] * (method != "uparse"):
+        result = catch_ml.run(tmp_path, method=method, chimeras=chimeras, mode="denovo", **settings)
+        assert result.summary["chimeric_reads"] == 48 and "48 reads were chimeric" in str(result)
+
+
 def test_run_equals_its_steps_as_commands(cli, tmp_path, reads):
     cli("prepare", reads, "-o", "prepared")
     cli("predict", "prepared", "-o", "screened")
@@ -81,7 +91,7 @@ def test_an_interrupted_run_resumes(cli, tmp_path, reads, monkeypatch):
         cli("run", reads, "-o", "out", "--method", "dada2", status=130)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["checkpoints"]
     monkeypatch.setattr(pipeline, "prepare_samples", interrupt)
-    monkeypatch.setattr(pipeline, "predict", interrupt)
+    monkeypatch.setattr(pipeline, "without_chimeras", interrupt)
     assert (
         "already done: preparation, chimeras." in cli("run", reads, "-o", "out", "--method", "dada2").stderr
     )
@@ -96,12 +106,12 @@ def test_only_steps_that_still_hold_are_reused(tmp_path, community):
         return catch_ml.run(out.parent, out, **settings).reused
 
     assert reused() == []
-    assert reused(threads=1) == ["preparation", "chimeras", "inference"]
+    assert reused(threads=1) == ["preparation", "chimeras", "inference", "near joins"]
     assert reused(min_size=4) == ["preparation", "chimeras"]
     assert reused(min_size=4, specificity=0.999) == reused(chimeras="after") == ["preparation"]
     assert reused(max_errors=3) == reused() == []
     (out / "checkpoints/chimeras.npz").write_bytes((out / "checkpoints/chimeras.npz").read_bytes()[:-99])
-    assert reused() == ["preparation", "inference"]
+    assert reused() == ["preparation", "inference", "near joins"]
     inserts.popitem()
     save_pair(out.parent, fragments(inserts))
     assert counts_of(catch_ml.run(out.parent, out).features) == inserts

@@ -6,7 +6,7 @@ import pytest
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from catch_ml import CatchError, read_study, simulate
+from catch_ml import CatchError, features, read_study, simulate
 from catch_ml.simulation.settings import REGIONS
 
 
@@ -44,6 +44,20 @@ def test_denoising_leaves_few_errors():
     raw, asvs = (simulate(species=30, processing=each, seed=3).labels for each in ("raw", "denoised"))
     assert raw["exact_member"][raw["label"] == "good"].mean() < 0.1
     assert asvs["exact_member"][asvs["label"] == "good"].mean() > 0.9
+
+
+def test_near_joins_count_as_chimeras_once_denoised():
+    settings = {"species": 30, "reads": 50_000, "chimera_rate": 0.2, "seed": 3}
+    raw, asvs = (simulate(**settings, processing=each).labels for each in ("raw", "denoised"))
+    assert set(raw.query("0 < join_edits < 3")["label"]) == {"unclear"}
+    near = asvs.query("0 < join_edits < 3")["label"]
+    assert len(near) > 10 and (near == "chimera").mean() > 0.9
+
+
+def test_some_gene_copies_and_strains_look_like_joins():
+    study = simulate(species=300, alleles=0.5, chimera_rate=0, processing="denoised", reads=50_000, seed=3)
+    found = features(study.amplicons, mode="denovo")[study.labels["exact_member"].to_numpy() == 1]
+    assert len(found.query("0 < mosaic_single_edits < 3 and mosaic_edits == 0")) >= 5
 
 
 def test_the_command_writes_files_that_belong_together_and_follow_the_seed(cli):

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from gold import gold_amplicons
 from processes import PYTHON
 
 import catch_ml
-from catch_ml.simulation.genes import gold_amplicons
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

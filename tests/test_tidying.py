@@ -1,12 +1,11 @@
-import lzma
 import random
 import re
 from collections import Counter
-from importlib.resources import files
 
 import numpy as np
 import pytest
 from Bio.Data.IUPACData import ambiguous_dna_values
+from gold import load_gold
 
 from catch_ml import Amplicons, CatchError
 from catch_ml.alignment.encoding import pack, reverse_complement
@@ -20,10 +19,8 @@ UNLISTED_F, UNLISTED_R = "GGWACWGGWTGAACWGTWTAYCCYCC", "TAAACTTCAGGRTGACCRAARAAT
 @pytest.fixture(scope="module")
 def genes():
     """Full-length genes of 30 diverse bacteria."""
-    with lzma.open(files("catch_ml") / "data/gold.fasta.xz", "rt") as gold:
-        lines = [line.strip() for line in gold if not line.startswith(">")]
     whole = re.compile("[ACGT]{250,}CCTACGGGAGGCAGCAG[ACGT]+GTGCCAGCAGCCGCGGTAA[ACGT]+ATTAGATACCC[ACGT]+")
-    return [gene for gene in lines[100::70] if whole.fullmatch(gene)][:30]
+    return [gene for gene in load_gold().sequences[100::70] if whole.fullmatch(gene)][:30]
 
 
 @pytest.fixture(scope="module")

@@ -61,6 +61,25 @@ def test_training_alone_depends_on_neither_threads_nor_order(mock_files):
     assert one.training["groups"] > 5 and one.training["held_out"]["this model"]["sensitivity"] > 0.9
 
 
+@pytest.mark.parametrize("processing", ["raw", "denoised"])
+def test_the_printed_figures_are_those_that_predict_gives(cli, processing):
+    """Ragged copies and read errors take their verdict by rule, and count all the same."""
+    settings = {"species": 150, "reads": 8000, "chimera_rate": 0.2, "ragged": 0.1, "seed": 20_002}
+    catch_ml.simulate(**settings, processing=processing).write("study")
+    reads, labels = "study/uniques.fasta", "study/labels.tsv"
+    model = catch_ml.train(reads, labels=labels, mode="denovo", shipped_data=False, trials=1)
+    assert model.denoised == (processing == "denoised")
+    said = pd.DataFrame(model.training["held_out"]).T
+    shipped, own = (
+        catch_ml.evaluate_chimeras(catch_ml.predict(reads, **given), labels).loc["sequences"]
+        for given in ({"mode": "denovo"}, {"model": model})
+    )
+    counts, errors = said.columns[-4:], ["false_positives", "false_negatives"]
+    assert list(said.loc["shipped model", counts]) == list(shipped[counts])
+    assert said.loc["this model", counts].sum() == own[counts].sum()
+    assert own[errors].sum() <= said.loc["this model", errors].sum()
+
+
 def test_files_are_communities_whose_ids_may_recur(cli):
     labels = []
     for seed in range(3):
@@ -80,7 +99,9 @@ def test_files_are_communities_whose_ids_may_recur(cli):
 
 def test_folds_never_split_a_group():
     rng = np.random.default_rng(0)
-    examples = pd.DataFrame({"chimera": rng.random(400) < 0.3, "group": rng.integers(12, size=400)})
+    examples = pd.DataFrame(
+        {"chimera": rng.random(400) < 0.3, "group": rng.integers(12, size=400), "weight": 1}
+    )
     folds = _split(examples, 5)
     assert sorted(np.concatenate([unseen for _, unseen in folds])) == list(range(400))
     assert not any(set(examples["group"][seen]) & set(examples["group"][unseen]) for seen, unseen in folds)

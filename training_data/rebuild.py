@@ -10,67 +10,91 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from recipe import MAX_SEQUENCES, ROWS_PER_STUDY, STUDIES, training_reference, training_settings
+from recipe import MIXED_STUDIES, ROWS_PER_STUDY, STUDIES, training_reference, training_study, with_strays
 
-from catch_ml.ensemble.examples import examples_of, shipped_examples, thinned, write_examples
-from catch_ml.ensemble.findings import Findings, examine
-from catch_ml.ensemble.model import MODES
+from catch_ml.ensemble.examples import examples_of, labels_by_row, shipped_examples, thinned, write_examples
+from catch_ml.ensemble.findings import Findings
+from catch_ml.ensemble.model import SHIPPED
+from catch_ml.ensemble.rules import Rules
 from catch_ml.ensemble.tuning import DEFAULT_TRIALS, fit_model
-from catch_ml.simulation.study import simulate
+from catch_ml.examining import examine
+from catch_ml.tidying import tidy
 
 HERE = Path(__file__).parent
+TUNING_ROWS = 80_000
 
 
 def study_examples(seed: int) -> dict[str, pd.DataFrame]:
-    settings, rng = training_settings(seed), np.random.default_rng([seed, 2])
-    while len((study := simulate(**settings)).amplicons) > MAX_SEQUENCES:
-        settings["reads"] = int(settings["reads"] * 0.6 * MAX_SEQUENCES / len(study.amplicons))
+    """One study's rows, by the name of the model that learns from them."""
+    study, rng = training_study(seed), np.random.default_rng([seed, 2])
     if not len(study.amplicons):
         return {}
-    reference = training_reference(study, rng)
-    denovo = examine(study.amplicons, "denovo", None, threads=1)
-    by_reference = examine(study.amplicons, "reference", reference, threads=1)
-    findings = {"denovo": denovo, "reference": by_reference, "combined": combine(denovo, by_reference)}
-    return {
-        mode: thinned(examples_of(found, labels_for(study.labels, found), seed), ROWS_PER_STUDY, rng)
-        for mode, found in findings.items()
-    }
+    amplicons, labels = with_strays(study, rng)
+    reference, tidied = training_reference(study, rng), tidy(amplicons, threads=1)
+    denovo = examine(tidied, "denovo", None, threads=1)
+    scores = examine(tidied, "reference", reference, threads=1).reference
+    return examples_by_model(seed, replace(denovo, reference=scores), labels, study.settings.processing)
 
 
-def labels_for(labels: pd.DataFrame, findings: Findings) -> pd.Series:
-    """A join that changed one base, and shows no more, is as good as a read with one more error.
+def examples_by_model(
+    seed: int, both: Findings, labels: pd.DataFrame, processing: str
+) -> dict[str, pd.DataFrame]:
+    """`both` has every sequence's scores, de novo and against the reference."""
+    known = labels_by_row(labels.assign(row=both.amplicons.unique_of_record), len(both.amplicons))
+    examples = {}
+    for name, (mode, denoised) in SHIPPED.items():
+        # What comes without abundances is mostly ASVs, so the reference model sees the extra ones too.
+        if processing == "denoised" if denoised else seed < MIXED_STUDIES or mode == "reference":
+            rules = Rules(as_in_mode(replace(both, denoised=denoised), mode))
+            rows = examples_of(rules, labels_for(known, rules.findings), seed)
+            examples[name] = thinned(rows, ROWS_PER_STUDY, np.random.default_rng([seed, 3]))
+    return examples
 
-    Without such rows a model takes any single base that another parent explains for half a proof.
-    """
+
+def as_in_mode(both: Findings, mode: str) -> Findings:
+    """What a mode would find, without searching again."""
+    if mode == "reference":
+        return replace(both, denovo=None)
+    denovo = replace(both, reference=None)
+    if mode == "denovo":
+        return denovo
+    searched = Rules(denovo).searchable
+    return replace(
+        both, reference=pd.DataFrame({name: each * searched for name, each in both.reference.items()})
+    )
+
+
+def labels_for(known: pd.DataFrame, findings: Findings) -> pd.Series:
+    labels = known["label"]
+    if not findings.reference_fit:  # a stray's parents are not among the reads
+        labels = labels.mask(known["stray"], "unclear")
+    if findings.denoised:
+        return labels
+    # A join that changed one base, and shows no more, is as good as a read with one more error. Without
+    # such rows a model takes any single base that another parent explains for half a proof.
     fit = findings.denovo_fit or findings.reference_fit
-    return labels["label"].mask((labels["join_edits"] == 1) & (fit.gain <= 1), "good")
-
-
-def combine(denovo: Findings, by_reference: Findings) -> Findings:
-    """What combined mode would find, without searching again. It does not seek copies in the reference."""
-    scores = by_reference.reference.copy()
-    for column in scores:
-        scores[column] *= denovo.to_classify
-    return replace(denovo, reference=scores)
+    labels = labels.mask(known["join_edits"].between(1, 2), "unclear")
+    return labels.mask((known["join_edits"] == 1) & (fit.gain <= 1), "good")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulate", action="store_true", help="simulate the training studies again")
-    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
+    parser.add_argument("--models", nargs="+", choices=SHIPPED, default=list(SHIPPED))
     parser.add_argument("--trials", type=int, default=DEFAULT_TRIALS)
     arguments = parser.parse_args()
     if arguments.simulate:
         work = (joblib.delayed(study_examples)(seed) for seed in range(STUDIES))
         studies = joblib.Parallel(-1, verbose=1)(work)
-        for mode in MODES:
-            write_examples(HERE / f"{mode}.npz", [study[mode] for study in studies if mode in study])
-    for mode in arguments.modes:
-        examples = shipped_examples(mode)
-        model, _ = fit_model(examples, mode, trials=arguments.trials, tuning_rows=len(examples))
-        (folder := HERE.parent / "models" / mode).mkdir(parents=True, exist_ok=True)
+        for name in SHIPPED:
+            write_examples(HERE / f"{name}.npz", [study[name] for study in studies if name in study])
+    for name in arguments.models:
+        mode, denoised = SHIPPED[name]
+        examples = shipped_examples(mode, denoised)
+        model, _ = fit_model(examples, mode, trials=arguments.trials, tuning_rows=TUNING_ROWS)
+        (folder := HERE.parent / "models" / name).mkdir(parents=True, exist_ok=True)
         model.save_into(folder)
-        print(mode, model.training, model.operating_point())
+        print(name, model.training, model.operating_point())
 
 
 if __name__ == "__main__":

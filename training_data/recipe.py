@@ -1,20 +1,28 @@
 """The range of studies that the shipped models learn from."""
 
+from collections import defaultdict
+from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
-from rapidfuzz.distance import Levenshtein
+from scipy.sparse import vstack
 
-from catch_ml.gold import load_gold
+from catch_ml.amplicons import Amplicons
+from catch_ml.isolates import load_isolates
 from catch_ml.reference.database import Reference, build_reference
-from catch_ml.reference.taxonomy import lineage_of
-from catch_ml.simulation.settings import GOLD_REGIONS
-from catch_ml.simulation.study import Simulation
+from catch_ml.reference.taxonomy import Lineage, lineage_of
+from catch_ml.simulation.genes import isolate_amplicons
+from catch_ml.simulation.settings import REGIONS_16S
+from catch_ml.simulation.study import Simulation, simulate
 
-STUDIES = 800
-ROWS_PER_STUDY = 250
+MIXED_STUDIES, STUDIES = 600, 1050
+ROWS_PER_STUDY = 300
 MAX_SEQUENCES = 12_000
+_MAX_CHIMERIC_READS = 25_000  # the simulator spends its time on these
+_STRAY_STUDIES = 0.3
 
 _REGIONS = {
     "v4": 30,
@@ -41,21 +49,26 @@ def _log_uniform(rng: Generator, least: float, most: float) -> float:
 
 
 def training_settings(seed: int) -> dict[str, Any]:
-    """Keywords of `simulate` for one study."""
+    """Keywords of `simulate` for one study. Seeds from `MIXED_STUDIES` to `STUDIES` give denoised ones."""
     rng = np.random.default_rng([seed, 1])
     region = _pick(rng, _REGIONS)
     platform = "hifi" if region == "full" else _pick(rng, {"illumina": 5, "454": 1})
-    processing = _pick(rng, {"raw": 11, "clustered": 2, "denoised": 7})
-    samples = _pick(rng, {1: 14, 2: 1, 3: 1, 6: 2, 12: 3, 30: 2})
     species = _log_uniform(rng, *_pick(rng, {(3, 40): 4, (40, 500): 4, (500, 4000): 2}))
-    reads = _log_uniform(rng, 800, 50_000) if processing == "raw" else _log_uniform(rng, 1500, 250_000)
+    if seed % STUDIES < MIXED_STUDIES:
+        processing = _pick(rng, {"raw": 12, "clustered": 2, "denoised": 6})
+        samples = _pick(rng, {1: 14, 2: 1, 3: 1, 6: 2, 12: 3, 30: 2})
+        reads = _log_uniform(rng, *((800, 50_000) if processing == "raw" else (1500, 250_000))) / samples**0.6
+    else:  # tables as denoisers leave them: of more and deeper samples
+        processing, samples = "denoised", _pick(rng, {1: 5, 2: 2, 4: 2, 8: 3, 16: 3, 40: 1})
+        species, reads = species**0.8 * 3.5, _log_uniform(rng, 8000, 250_000) / samples**0.5
     errors = {"illumina": (0.08, 1.6), "454": (0.2, 2.5), "hifi": (0.3, 20)}[platform]
     chimera_rate = _log_uniform(rng, *_pick(rng, {(1e-5, 0.002): 3, (0.002, 0.03): 5, (0.03, 0.45): 12}))
+    reads = min(reads, _MAX_CHIMERIC_READS / chimera_rate / samples)
     return {
         "region": region,
         "species": round(species),
         "samples": samples,
-        "reads": round(reads / samples**0.6 / (3 if region == "full" else 1)),
+        "reads": round(reads / (3 if region == "full" else 1)),
         "chimera_rate": chimera_rate,
         "platform": platform,
         "errors_per_read": _log_uniform(rng, *errors),
@@ -71,46 +84,77 @@ def training_settings(seed: int) -> dict[str, Any]:
     }
 
 
+def training_study(seed: int) -> Simulation:
+    settings = training_settings(seed)
+    while len((study := simulate(**settings)).amplicons) > MAX_SEQUENCES:
+        settings["reads"] = int(settings["reads"] * 0.6 * MAX_SEQUENCES / len(study.amplicons))
+    return study
+
+
+def with_strays(study: Simulation, rng: Generator) -> tuple[Amplicons, pd.DataFrame]:
+    """The sequences and their labels, at times with a few chimeras from another community, marked `stray`.
+
+    Without them a model learns that a sample with few chimeras has none, however plain one is.
+    """
+    amplicons, labels = study.amplicons, study.labels.assign(stray=False)
+    if study.settings.region not in REGIONS_16S or rng.random() > _STRAY_STUDIES:
+        return amplicons, labels
+    changes = {"species": 40, "samples": 1, "reads": 1500, "chimera_rate": 0.2, "min_size": 1}
+    other = simulate(**asdict(study.settings) | changes | {"seed": int(rng.integers(2**32))})
+    chimeras = other.labels.query("label == 'chimera' and join_edits >= 3")
+    wanted = round(len(amplicons) * _log_uniform(rng, 0.005, 0.05))
+    strays = chimeras.sample(min(wanted, len(chimeras)), random_state=rng).assign(stray=True)
+    counts = np.zeros((len(strays), len(amplicons.samples)), np.int64)
+    counts[:, 0] = strays["size"]
+    sequences = amplicons.sequences + [other.amplicons.sequences[row] for row in strays.index]
+    mixed = Amplicons.from_records(sequences, vstack([amplicons.counts, counts], "csr"), amplicons.samples)
+    labels = pd.concat([labels, strays]).groupby(mixed.unique_of_record).first()
+    return mixed, labels
+
+
 def training_reference(study: Simulation, rng: Generator) -> Reference:
-    """A reference that lacks some of the community's species, genera or families.
+    """A reference that lacks some or all of the community's species, and often their genera or families.
 
     Real organisms that are missing from the reference are what reference methods wrongly remove.
     """
-    catalogue, drawn = study.community.catalogue, study.community.drawn
+    founders = study.community.founders
     novelty = _pick(rng, {0.0: 2, rng.uniform(0, 0.3): 2, rng.uniform(0.3, 1): 3, 1.0: 3})
-    missing = set(drawn[rng.random(len(drawn)) < novelty][: len(catalogue) // 2].tolist())
-    lineages = dict.fromkeys(catalogue, ())
-    if study.settings.region in GOLD_REGIONS:
-        lineages = {row: lineage_of(load_gold().lineages[row]) for row in catalogue}
-        missing |= _relatives(missing, lineages, rng)
-        if rng.random() < 0.2:
-            lineages = dict.fromkeys(catalogue, ())
-    kept = [key for key in catalogue if key not in missing]
-    if rng.random() < 0.15:  # a lab's own small database
-        members = set(drawn.tolist())
-        kept = [key for key in kept if key in members or rng.random() < 0.1]
+    missing = {key for key in founders if rng.random() < novelty}
+    lineages: dict[int, Lineage] = {}
+    if study.settings.region in REGIONS_16S:
+        catalogue = _isolate_amplicons(study.settings.region)
+        missing |= _relatives(missing, rng)
+        if rng.random() < 0.8:
+            lineages = {row: lineage_of(load_isolates().lineages[row]) for row in catalogue}
+    else:
+        catalogue = founders | dict(enumerate(study.community.outsiders, len(founders)))
+    size = _pick(rng, {1.0: 15, 0.2: 3, 0.03: 2})  # a lab may bring a smaller database
+    kept = [key for key in catalogue if key not in missing and (key in founders or rng.random() < size)]
     return build_reference(
-        list(map(str, kept)), [catalogue[key] for key in kept], [lineages[key] for key in kept]
+        list(map(str, kept)), [catalogue[key] for key in kept], [lineages.get(key, ()) for key in kept]
     )
 
 
-def _relatives(rows: set[int], lineages: dict[int, tuple[str, ...]], rng: Generator) -> set[int]:
-    """The rest of each row's species, and for some rows their genus or family."""
-    genes, taxa = load_gold().sequences, {}
-    for row, lineage in lineages.items():
-        for depth in (5, 6):
-            taxa.setdefault(lineage[:depth], []).append(row)
-    whole_taxon_share, relatives = rng.uniform(0, 0.7), set()
+@cache
+def _isolate_amplicons(region: str) -> dict[int, str]:
+    return dict(isolate_amplicons(region))
+
+
+@cache
+def _rows_by_taxon() -> dict[str, list[int]]:
+    isolates, rows = load_isolates(), defaultdict(list)
+    for row in range(len(isolates.ids)):
+        for taxon in set(isolates.taxa(row)):
+            rows[taxon].append(row)
+    return rows
+
+
+def _relatives(rows: set[int], rng: Generator) -> set[int]:
+    """The rest of each row's species, and for many rows their genus or family."""
+    isolates, whole_taxon_share, relatives = load_isolates(), rng.random(), set[int]()
     for row in rng.permutation(sorted(rows)):
-        genus = taxa[lineages[row]]
-        if rng.random() < whole_taxon_share and len(relatives) < len(lineages) // 4:
-            relatives.update(taxa[lineages[row][:5]] if rng.random() < 0.15 else genus)
-        else:
-            relatives.update(other for other in genus if _same_species(genes[row], genes[other]))
-    return relatives if len(rows | relatives) < 0.8 * len(lineages) else set()
-
-
-def _same_species(gene: str, other: str) -> bool:
-    """About 99% identical, not counting the ends that only one of them has."""
-    limit = abs(len(gene) - len(other)) + 15
-    return Levenshtein.distance(gene, other, score_cutoff=limit) <= limit
+        family, genus, taxon = isolates.taxa(row)
+        if rng.random() < whole_taxon_share and 2 * len(relatives) < len(isolates.ids):
+            taxon = family if rng.random() < 0.2 else genus
+        relatives.update(_rows_by_taxon()[taxon])
+    return relatives

@@ -39,7 +39,7 @@ from catch_ml.cli.console import progress_bar, say, tell
     metavar="FASTA",
     type=options.PATH,
     help="Real sequences, such as SILVA, by which contaminants are recognised. "
-    "It stands in for NCBI nt.  [default: the Gold 16S database]",
+    "It stands in for NCBI nt.  [default: RefSeq's 16S genes]",
 )
 @click.option(
     "--min-reads",

@@ -24,6 +24,7 @@ _SHOWN_BY_DEFAULT = 5
 @options.study
 @options.judging
 @options.per_sample
+@options.denoised
 @options.threads
 def explain(inputs: tuple[Path, ...], ids: tuple[str, ...], sample: str | None, **settings: Any) -> None:
     """Show why a sequence is kept or removed.

@@ -57,7 +57,7 @@ reference = click.option(
     "--reference",
     metavar="FASTA",
     type=PATH,
-    help="Chimera-free sequences in which to seek parents.  [default: the Gold 16S database]",
+    help="Chimera-free sequences in which to seek parents.  [default: RefSeq's 16S genes]",
 )
 model = click.option("--model", metavar="DIR", type=PATH, help="A model made by train.  [default: shipped]")
 specificity = click.option(
@@ -70,6 +70,12 @@ specificity = click.option(
 judging = together(mode, reference, model, specificity)
 per_sample = click.option(
     "--per-sample", is_flag=True, help="Remove a sequence only from the samples in which it is a chimera."
+)
+denoised = click.option(
+    "--denoised/--raw",
+    default=None,
+    help="Whether the sequences are ASVs, whose joins one or two bases from a parent are then judged too.  "
+    "[default: told from the data]",
 )
 report = click.option("--report", is_flag=True, help="Also write report.html, and a table for MultiQC.")
 threads = click.option(

@@ -16,6 +16,7 @@ from catch_ml.cli.console import progress_bar, say, tell
 @options.study
 @options.judging
 @options.per_sample
+@options.denoised
 @options.report
 @click.option("--uchimeout", is_flag=True, help="Also write uchimeout.tsv, vsearch's 18-column table.")
 @click.option("--accnos", is_flag=True, help="Also write chimeras.accnos, mothur's list of removed ids.")

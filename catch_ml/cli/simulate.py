@@ -20,7 +20,7 @@ def _setting(name: str, kind: Any, text: str) -> options.Decorator:
 @click.command()
 @options.output()
 @_setting(
-    "region", click.Choice(REGIONS), "A 16S region cut from Gold, or a synthetic stand-in for ITS or 18S."
+    "region", click.Choice(REGIONS), "A region of real 16S genes, or a synthetic stand-in for ITS or 18S."
 )
 @_setting("species", int, "Organisms in the study, strains included.")
 @_setting("samples", int, "Samples, each with a PCR of its own.")

@@ -13,6 +13,7 @@ from catch_ml.arrays import Flags, Floats, Longs
 
 Columns = dict[str, NDArray[Any]]
 
+NEAR_EDITS = 2  # so few that read errors, a gene copy or a strain would explain them as well as a switch
 _UNRELATED_EDITS = 100
 _PRIOR_SEQUENCES = 10
 
@@ -39,9 +40,6 @@ class Fit:
         self.net_gain = self.gain - 2 * np.maximum(self["segments"] - 2, 0)
         self.width = np.where(self.joined, self["last_cut"] - self["first_cut"] + 1, 0)
         self.clear_chimera = (self.net_gain >= 3) & (self.net_gain >= 2 * self.edits)
-        # Gene conversion leaves alleles like this: a few bases of a relative inside one parent.
-        self.small_patch = (self["segments"] == 3) & (self.gain <= 4) & (self.edits <= 1)
-        self.small_patch &= self.single_edits - self["bimera_edits"] <= 2
         self.novel = (self.edits > np.maximum(3, 0.02 * self.lengths)) & ~self.clear_chimera
 
     def __getitem__(self, field: str) -> NDArray[Any]:

@@ -17,7 +17,11 @@ LATER_SWITCH_COST = 3
 
 
 def label_mock(
-    amplicons: Amplicons, members: Reference, threads: int | None = None, progress: Progress = no_progress
+    amplicons: Amplicons,
+    members: Reference,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    denoised: bool = False,
 ) -> NDArray[np.str_]:
     """`chimera`, `good` or `unclear`, by how much better a join fits than any one member."""
     queries = np.flatnonzero(amplicons.lengths >= MIN_LENGTH)
@@ -27,6 +31,8 @@ def label_mock(
     joined = np.minimum(single, np.minimum(fit["bimera_edits"], mosaic))
     gain, limit = single - joined, MAX_ERROR_SHARE * amplicons.lengths
     chimera = (gain >= MIN_GAIN) & (joined <= limit)
+    if denoised:  # no read error is left to explain an exact join
+        chimera |= (gain > 0) & (joined == 0)
     # One difference that another member happens to explain is most likely an error, unless nothing else is.
     good = (single <= limit) & ((gain == 0) | ((gain == 1) & (joined > 0)))
     return np.select([~resembles_reference(fit), chimera, good], ["unclear", "chimera", "good"], "unclear")

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,20 @@ def bundled(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
+def is_denoised(columns: Container[str]) -> bool:
+    """Whether features are those of denoised sequences."""
+    return "yield" in columns
+
+
+def shipped_name(mode: str, denoised: bool) -> str:
+    """Without abundances, denoised sequences need no model of their own."""
+    return f"{mode}-denoised" if denoised and mode != "reference" else mode
+
+
+SHIPPED = {shipped_name(mode, denoised): (mode, denoised) for denoised in (True, False) for mode in MODES}
+"""The mode of each shipped model, and whether it is for denoised sequences."""
+
+
 @dataclass(frozen=True, repr=False)
 class Model:
     """A read is a chimera if its probability lies above the cutoff that gives the wanted specificity.
@@ -46,6 +61,11 @@ class Model:
     curve: pd.DataFrame
     specificity: float
     training: dict[str, Any]
+
+    @property
+    def denoised(self) -> bool:
+        """Whether it learned from denoised sequences, and so judges joins one or two bases from a parent."""
+        return is_denoised(self.columns)
 
     def probability(self, features: pd.DataFrame) -> Floats:
         """The calibrated chance that each row of a feature matrix is a chimera."""
@@ -109,10 +129,10 @@ class Model:
         )
 
     @classmethod
-    def shipped(cls, mode: str) -> Model:
+    def shipped(cls, mode: str, denoised: bool = False) -> Model:
         if mode not in MODES:
             raise CatchError(f"the shipped models are {', '.join(MODES)}, not {mode!r}")
-        return cls.load(bundled("models") / mode)
+        return cls.load(bundled("models") / shipped_name(mode, denoised))
 
     def __repr__(self) -> str:
         return f"<Model: {self.mode}, {len(self.machine.coefficients)} support vectors>"

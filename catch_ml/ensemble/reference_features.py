@@ -8,6 +8,25 @@ from catch_ml.ensemble.fit_features import Columns, Fit, log_count, log_within, 
 PREFIX = "reference_"
 _MAX_EDIT_SHARE = 0.25
 
+# Two references explain under three in a thousand real sequences this well, so such a join speaks for itself.
+# It is always shown to the model in the same company, the median of the plain chimeras in training.
+_PLAIN_GAIN, _PLAIN_FOLD = 6, 3
+_USUAL_COMPANY = {
+    "sample_private_edits": 0.38,
+    "sample_chimeras": np.log(0.42),
+    "sample_gross_chimeras": np.log(0.23),
+    "sample_exact_chimeras": 0.31,
+    "sample_exact_matches": np.log(0.03),
+    "sample_near_matches": 0.36,
+    "sample_novelty": np.log(0.13),
+    "sample_unexplained": np.log(0.02),
+    "closest_seen": np.log1p(2),
+    "closest_plain_share": 0.25,
+    "commoner_parent_seen": np.log1p(4),
+    "rarer_parent_seen": 0,
+    "recurrences": 0,
+}
+
 
 def resembles_reference(fit: Fit) -> Flags:
     """Half of the read faces known bases, and three in four of those match one or two references."""
@@ -38,7 +57,11 @@ def reference_features(fit: Fit, samples: Longs) -> Columns:
         "sample_novelty": log_within(share_among_others(fit.novel, fit.found, samples), 0.003, 1),
         "sample_unexplained": log_within(share_among_others(unexplained, fit.found, samples), 0.003, 1),
     }
-    return {PREFIX + name: values for name, values in columns.items()} | _company(fit)
+    columns |= _company(fit)
+    gain = fit.single_edits - fit["bimera_edits"]
+    plain = fit.found & (gain >= np.maximum(_PLAIN_GAIN, _PLAIN_FOLD * fit["bimera_edits"]))
+    columns |= {name: np.where(plain, usual, columns[name]) for name, usual in _USUAL_COMPANY.items()}
+    return {PREFIX + name: values for name, values in columns.items()}
 
 
 def _company(fit: Fit) -> Columns:
@@ -53,9 +76,9 @@ def _company(fit: Fit) -> Columns:
     _, same_model, recurrences = np.unique(model, return_inverse=True, return_counts=True)
     return {
         # Many references tie as a parent of one side, so the closest is the surer sign that one is present.
-        PREFIX + "closest_seen": log_count(seen, 300),
-        PREFIX + "closest_plain_share": (seen + 0.5) / (neighbours + 1),
-        PREFIX + "commoner_parent_seen": log_count(np.maximum(seen_a, seen_b), 300),
-        PREFIX + "rarer_parent_seen": log_count(np.minimum(seen_a, seen_b), 100),
-        PREFIX + "recurrences": log_count((recurrences[same_model] - 1) * fit.found, 100),
+        "closest_seen": log_count(seen, 300),
+        "closest_plain_share": (seen + 0.5) / (neighbours + 1),
+        "commoner_parent_seen": log_count(np.maximum(seen_a, seen_b), 300),
+        "rarer_parent_seen": log_count(np.minimum(seen_a, seen_b), 100),
+        "recurrences": log_count((recurrences[same_model] - 1) * fit.found, 100),
     }

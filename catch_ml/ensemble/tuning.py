@@ -13,12 +13,19 @@ from threadpoolctl import threadpool_limits
 from catch_ml.arrays import Flags, Floats, Longs
 from catch_ml.ensemble.estimators import PearsonSVC
 from catch_ml.ensemble.examples import BOOKKEEPING
-from catch_ml.ensemble.model import Model
+from catch_ml.ensemble.model import Model, is_denoised, shipped_name
 from catch_ml.errors import CatchError
 from catch_ml.parallel import Progress, in_threads, no_progress
 
 # A reference alone separates the classes less well, so the last false calls cost more chimeras to avoid.
-DEFAULT_SPECIFICITY = {"denovo": 0.9995, "combined": 0.9995, "reference": 0.999}
+# Among ASVs, some rare strains and gene copies cannot be told from near joins, which far outnumber them.
+DEFAULT_SPECIFICITY = {
+    "denovo": 0.9995,
+    "combined": 0.999,
+    "reference": 0.997,
+    "denovo-denoised": 0.996,
+    "combined-denoised": 0.995,
+}
 DEFAULT_TRIALS = 20
 _FOLDS, _TUNING_FOLDS = 5, 3
 _TUNING_ROWS = 40_000
@@ -72,12 +79,13 @@ def fit_model(
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> tuple[Model, Floats]:
-    """The model, and each row's held-out probability."""
-    target, trials = specificity or DEFAULT_SPECIFICITY[mode], trials or DEFAULT_TRIALS
+    """The model, and each row's held-out probability. Rows without weight only get the latter."""
+    target = specificity or DEFAULT_SPECIFICITY[shipped_name(mode, is_denoised(examples))]
+    trials, labelled = trials or DEFAULT_TRIALS, examples[examples["weight"] > 0]
     features, chimera, weights = _arrays(examples)
     # One BLAS thread per fold: sums then run in one order, whatever the number of threads.
     with threadpool_limits(1):
-        parameters = _tune(_at_most(tuning_rows, examples, seed), target, trials, seed, threads, progress)
+        parameters = _tune(_at_most(tuning_rows, labelled, seed), target, trials, seed, threads, progress)
         classifier = PearsonSVC(**parameters, random_state=seed)
         progress("Calibrating", 0, 2)
         decisions = held_out_decisions(classifier, examples, threads=threads)[:, None]
@@ -92,9 +100,9 @@ def fit_model(
     if specificity is None:  # by default, never remove what is more likely real than not
         curve.loc[curve["specificity"] >= target, "cutoff"] = curve["cutoff"].clip(lower=0.5)
     training = {
-        "rows": len(examples),
-        "chimeras": int(chimera.sum()),
-        "groups": int(examples["group"].nunique()),
+        "rows": len(labelled),
+        "chimeras": int(labelled["chimera"].sum()),
+        "groups": int(labelled["group"].nunique()),
         "trials": trials,
         "seed": seed,
         **parameters,
@@ -151,14 +159,15 @@ def _arrays(examples: pd.DataFrame) -> tuple[Floats, Flags, Floats]:
 
 
 def _split(examples: pd.DataFrame, folds: int) -> list[tuple[Longs, Longs]]:
-    spread = examples.groupby("chimera")["group"].nunique().min()
+    chimera = examples["chimera"].where(examples["weight"] > 0)
+    spread = examples["group"].groupby(chimera).nunique().min()
     splits = []
     if spread >= 2:
         splitter = StratifiedGroupKFold(min(folds, spread))
         splits = [
             fold for fold in splitter.split(examples, examples["chimera"], examples["group"]) if len(fold[1])
         ]
-    if not splits or any(examples["chimera"].iloc[seen].nunique() < 2 for seen, _ in splits):
+    if not splits or any(chimera.iloc[seen].nunique() < 2 for seen, _ in splits):
         raise CatchError(
             "chimeras and good sequences must each come from several communities or parent species, so that "
             "some can be held out; label more, or train together with the shipped data"

@@ -23,7 +23,7 @@ from catch_ml.formats.delimited import write_tsv
 from catch_ml.formats.output import SUMMARY, create, output_folder, write_json
 from catch_ml.formats.sequences import as_dna, read_records
 from catch_ml.formats.sources import Location, Source
-from catch_ml.gold import GOLD_PATH
+from catch_ml.isolates import ISOLATES_PATH
 from catch_ml.parallel import Progress, no_progress
 
 COMMAND = "evaluate mock"
@@ -58,7 +58,7 @@ def evaluate_mock(
     samples
         The names of the mock samples, which may hold `*`. All samples by default.
     database
-        FASTA of real sequences, by which contaminants are recognised. Gold by default.
+        FASTA of real sequences, by which contaminants are recognised. By default, the bundled 16S genes.
     min_reads
         A feature with fewer reads in a sample counts as absent from it, except for diversity.
     strains
@@ -66,7 +66,7 @@ def evaluate_mock(
     """
     if min_reads < 1 or (strains is not None and strains < 1):
         raise CatchError("min_reads and strains must be 1 or more")
-    members, real = read_strains(reference), Source.at(database or GOLD_PATH)
+    members, real = read_strains(reference), Source.at(database or ISOLATES_PATH)
     study = read_features(
         features,
         table=table,

@@ -1,6 +1,7 @@
 """Delimited text as people save it: any separator, quotes, titles above the header, empty rows."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -147,6 +148,11 @@ def write_tsv(stream: IO[str], frame: pd.DataFrame, *, header: bool = True) -> N
     if len(frame):
         columns = [_texts(column) for _, column in frame.items()]
         stream.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
+
+
+def as_tsv(frame: pd.DataFrame) -> str:
+    write_tsv(text := io.StringIO(), frame)
+    return text.getvalue()
 
 
 def tsv_line(cells: list[str]) -> str:

@@ -68,7 +68,7 @@ def dada2(
         return found
     job.steps["denoised"] = found.features.depths
     chimeras = consensus_bimeras(found.features, job.threads)
-    job.details["chimeric_features"] = int(chimeras.sum())
+    job.note_chimeras(found.features.sizes[chimeras])
     return job.by_cell(np.where(np.append(chimeras, True)[found.feature_of_cell], NONE, centroids))
 
 

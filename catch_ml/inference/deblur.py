@@ -49,15 +49,19 @@ def deblur(
     def work(sample: tuple[Longs, Longs]) -> Longs:
         rows, sizes = (column[sample[1] >= min_size] for column in sample)
         rows, sizes = _survivors(sequences, rows, sizes, profile, length)
-        return np.array([rows, sizes])[:, ... if keep_chimeras else ~clear_bimeras(sequences, rows, sizes)]
+        chimeras = np.zeros(len(rows), bool) if keep_chimeras else clear_bimeras(sequences, rows, sizes)
+        return np.array([rows, sizes, chimeras])
 
     results = []
     for result in in_threads(work, by_sample(trimmed), job.threads):
         results.append(result)
         job.progress("Deblurring", len(results), len(trimmed.samples))
-    rows, sizes = np.concatenate(results, axis=1)
+    rows, sizes, chimeras = np.concatenate(results, axis=1)
+    if not keep_chimeras:
+        dropped = np.bincount(rows, sizes * chimeras).astype(np.int64)
+        job.note_chimeras(dropped[dropped > 0])
     samples = np.repeat(np.arange(len(results)), [result.shape[1] for result in results])
-    counts = coo_array((sizes, (rows, samples)), shape=trimmed.counts.shape).tocsr()
+    counts = coo_array((sizes * (1 - chimeras), (rows, samples)), shape=trimmed.counts.shape).tocsr()
     job.steps["deblurred"] = counts.sum(axis=0)
     rows = np.flatnonzero(counts.sum(axis=1) >= max(min_reads, 1))
     return Found(

@@ -72,6 +72,10 @@ class Job:
         """Record the reads left after a step, given the sequences that are `kept`."""
         self.steps[name] = self.amplicons.counts.T @ kept.astype(np.int64)
 
+    def note_chimeras(self, sizes: Longs) -> None:
+        """Record the reads of each sequence that the method's own filter dropped."""
+        self.details |= {"chimeric_features": len(sizes), "chimeric_reads": int(sizes.sum())}
+
     def by_centroid(self, centroids: Longs) -> Found:
         """Features from the row that stands for each sequence, or NONE."""
         features, feature_of_row = self._summed(centroids[self.row_of_cell])

@@ -27,6 +27,6 @@ def unoise3(
         rows = centroids_among(cluster(job, rows, rule, reach))
     if not keep_chimeras:
         chimeras = uchime3_chimeras(job.sequences, rows, sizes[rows])
-        job.details["chimeric_features"] = int(chimeras.sum())
+        job.note_chimeras(sizes[rows[chimeras]])
         rows = rows[~chimeras]
     return job.by_centroid(map_reads(job, job.rows(), rows, threshold))

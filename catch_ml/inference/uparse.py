@@ -16,7 +16,7 @@ from catch_ml.jit import kernel, typed
 from catch_ml.parallel import chunks, in_threads
 
 # An exact chimera stays on as a hidden centroid, which takes up its own noisy copies.
-_DROPPED, _HIDDEN, _OTU = range(3)
+_MEMBER, _NOISY_CHIMERA, _HIDDEN, _OTU = range(4)
 _SWITCH_COST = typed(3)
 _MAX_SEGMENTS = 3
 _SMALLEST_BATCH, _CHUNK = 256, 1024
@@ -24,18 +24,18 @@ _SMALLEST_BATCH, _CHUNK = 256, 1024
 
 def uparse(job: Job, *, threshold: float = 0.03, min_size: int = 2) -> Found:
     rows = job.rows(min_size)
-    centroids = otus = rows[:0]
+    centroids = otus = chimeras = rows[:0]
     done = 0
     while done < len(rows):
         batch = rows[done : done + max(_SMALLEST_BATCH, done // 2)]
         done += len(batch)
         batch = batch[map_reads(job, batch, centroids, threshold, stage=None)[batch] == NONE]
         verdicts = _settle(job, centroids, batch, threshold)
-        centroids, otus = (
-            np.append(centroids, batch[verdicts != _DROPPED]),
-            np.append(otus, batch[verdicts == _OTU]),
-        )
+        centroids = np.append(centroids, batch[verdicts >= _HIDDEN])
+        otus = np.append(otus, batch[verdicts == _OTU])
+        chimeras = np.append(chimeras, batch[np.isin(verdicts, [_NOISY_CHIMERA, _HIDDEN])])
         job.progress("Clustering", done, len(rows))
+    job.note_chimeras(job.amplicons.sizes[chimeras])
     return job.by_centroid(map_reads(job, job.rows(), otus, threshold))
 
 
@@ -45,12 +45,12 @@ def _settle(job: Job, centroids: Longs, batch: Longs, threshold: float) -> Longs
     Each round judges all against the last round's centroids. A verdict depends only on earlier ones, so
     those up to the first that changes are final.
     """
-    verdicts, final = np.full(len(batch), _DROPPED, np.int64), 0
+    verdicts, final = np.full(len(batch), _MEMBER, np.int64), 0
     while final < len(batch):
-        founders = verdicts != _DROPPED
+        founders = verdicts >= _HIDDEN
         pool = np.append(centroids, batch[founders])
         verdicts[final:] = _judge_all(job, pool, batch[final:], threshold)
-        changed = np.flatnonzero(founders != (verdicts != _DROPPED))
+        changed = np.flatnonzero(founders != (verdicts >= _HIDDEN))
         final = changed[0] + 1 if len(changed) else len(batch)
     return verdicts
 
@@ -79,14 +79,14 @@ def _judge(evidence: Evidence, threshold: float, verdicts: Longs) -> None:
                 read.edits[candidate, length]
                 <= threshold * (length - uncovered_bases(read, candidate)) + 1e-9
             ):
-                verdict = _DROPPED
+                verdict = _MEMBER
         if verdict == _OTU and count > 1:
             segments, differences = best_mosaic(read, (1 << count) - 1, _SWITCH_COST), 0
             for segment in range(segments):
                 parent, start, stop = segment_at(read, segment)
                 differences += read.edits[parent, stop] - read.edits[parent, start]
             if 2 <= segments <= _MAX_SEGMENTS and differences <= 1:
-                verdict = _DROPPED if differences else _HIDDEN
+                verdict = _NOISY_CHIMERA if differences else _HIDDEN
             elif segments == 2 and differences <= threshold * length + 1e-9:
-                verdict = _DROPPED
+                verdict = _NOISY_CHIMERA
         verdicts[query] = verdict

@@ -15,7 +15,7 @@ from catch_ml.formats.headers import ids_of
 from catch_ml.formats.output import output_file
 from catch_ml.formats.sequences import as_dna, read_records
 from catch_ml.formats.sources import Location, Source
-from catch_ml.gold import GOLD_PATH
+from catch_ml.isolates import ISOLATES_PATH
 from catch_ml.jit import cache_folder
 from catch_ml.parallel import Progress, no_progress
 from catch_ml.reference.database import Reference, build_reference
@@ -28,10 +28,10 @@ _MIN_CACHED_BASES = 1_000_000  # smaller ones are indexed in no time
 
 
 def load_reference(location: Location | None = None, progress: Progress = no_progress) -> Reference:
-    """The indexed database in a FASTA file, by default Gold."""
+    """The indexed database in a FASTA file, by default the bundled one."""
     if not isinstance(location, str | os.PathLike | None):
         raise CatchError(f"a reference is the path of a FASTA file, not a {type(location).__name__}")
-    source = Source.at(GOLD_PATH if location is None else location)
+    source = Source.at(ISOLATES_PATH if location is None else location)
     folder = cache_folder(__name__)
     if folder is None:
         return _build(source, progress)

@@ -47,7 +47,7 @@ def mock_section(mock: MockAssessment | None) -> Section:
         *([bullets(missing)] if missing else []),
         paragraph(
             "Features in each category, with their share of the reads. Noise is within 10 differences of a "
-            "more abundant feature. A contaminant is found in the Gold database; other features are not."
+            "more abundant feature. A contaminant is found in the database; other features are not."
         ),
         table(["Sample", *_CATEGORIES], categories),
         paragraph(

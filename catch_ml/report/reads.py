@@ -22,7 +22,7 @@ def run_sections(run: Run) -> list[Section]:
 
 def _overview(run: Run) -> Section:
     kept, given = run.summary["reads"], run.summary["steps"]["input"]
-    chimeric, judged = (run.summary["chimeras"][name] for name in ("chimeric_reads", "reads"))
+    chimeric, judged = run.chimeric_reads, run.summary["steps"]["filtered"]
     figures = [
         (f"{len(run.features):,}", f"{METHODS[run.method].unit}s", f"by {run.method}"),
         (percent(kept, given), "of reads kept", f"{kept:,} of {given:,}"),

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 
 from catch_ml.alignment.encoding import UNKNOWN, encode
 from catch_ml.alignment.pairwise import align_pair
 from catch_ml.arrays import Floats, Longs
-from catch_ml.simulation.genes import draw_gold_rows, evolve_family, gold_amplicons, substitute
-from catch_ml.simulation.settings import GOLD_REGIONS, Settings
+from catch_ml.simulation.genes import draw_isolates, evolve_family, substitute
+from catch_ml.simulation.settings import REGIONS_16S, Settings
 
 
 class Community(NamedTuple):
     """`members` are the gene variants, each with its organism and its share of that organism's copies.
 
-    `catalogue` holds all the amplicons that could have been drawn, and `drawn` the keys of those that were.
-    For 16S the keys are rows of Gold.
+    `founders` are the genes that the species descend from: for 16S by row of the bundled genes. `outsiders`
+    are relatives of synthetic genes that are not in the community.
     """
 
     members: list[str]
     organisms: Longs
     copy_shares: Floats
     abundances: Floats
-    catalogue: dict[int, str]
-    drawn: Longs
+    founders: dict[int, str]
+    outsiders: list[str]
 
     def shares_in_sample(self, rng: Generator, settings: Settings) -> Floats:
         abundances = self.abundances
@@ -37,26 +39,29 @@ class Community(NamedTuple):
 
 
 _OUTSIDERS = 600
+_MAX_RELATIVES = 300
 
 
 def draw_community(rng: Generator, settings: Settings) -> Community:
-    founders = max(1, round(settings.species * (1 - settings.strains)))
-    if settings.region in GOLD_REGIONS:
-        catalogue, drawn = gold_amplicons(settings.region), draw_gold_rows(rng, settings.region, founders)
+    count = max(1, round(settings.species * (1 - settings.strains)))
+    if settings.region in REGIONS_16S:
+        founders, outsiders = draw_isolates(rng, settings.region, count), []
     else:
-        catalogue = dict(enumerate(evolve_family(rng, settings.region, founders + _OUTSIDERS)))
-        drawn = np.arange(founders)
-    genes = [catalogue[key] for key in drawn]
-    founders = len(genes)
+        family = evolve_family(rng, settings.region, count + _OUTSIDERS)
+        founders, outsiders = dict(enumerate(family[:count])), family[count:]
+    relatives = list(founders.values())
+    genes = relatives.copy()
+    lone_copy_share = rng.random()
     while len(genes) < settings.species:
         gene = genes[rng.integers(len(genes))]
         changes = 1 + rng.poisson(len(gene) * rng.exponential(0.012))
-        genes.append(_with_changes(gene, _draw_changes(rng, gene, genes[rng.integers(founders)], changes)))
+        genes.append(_with_changes(gene, _draw_changes(rng, gene, _relative(rng, gene, relatives), changes)))
     members, organisms, copy_shares = [], [], []
     for organism, gene in enumerate(genes):
         copies = [gene]
         if rng.random() < settings.alleles:
-            copies = _draw_copies(rng, gene, genes[rng.integers(founders)])
+            draw = _draw_lone_copy if rng.random() < lone_copy_share else _draw_copies
+            copies = draw(rng, gene, _relative(rng, gene, relatives))
         for variant in sorted(set(copies)):
             members.append(variant)
             organisms.append(organism)
@@ -64,7 +69,14 @@ def draw_community(rng: Generator, settings: Settings) -> Community:
     abundances = rng.lognormal(0, settings.unevenness, len(genes))
     if rng.random() < 0.5:  # a core, over a long tail of trace organisms as contamination brings
         abundances[rng.random(len(genes)) < rng.uniform(0, 0.7)] *= 10 ** rng.uniform(-3.5, -1)
-    return Community(members, np.array(organisms), np.array(copy_shares), abundances, catalogue, drawn)
+    return Community(members, np.array(organisms), np.array(copy_shares), abundances, founders, outsiders)
+
+
+def _relative(rng: Generator, gene: str, genes: list[str]) -> str:
+    """The closest other gene among a few or many. Changes towards a close one look like a join with it."""
+    drawn = rng.integers(len(genes), size=round(_MAX_RELATIVES ** rng.random()))
+    others = [genes[row] for row in drawn.tolist() if genes[row] != gene] or [gene]
+    return others[int(process.cdist([gene], others, scorer=Levenshtein.distance).argmin())]
 
 
 def _draw_changes(
@@ -100,6 +112,12 @@ def _draw_copies(rng: Generator, gene: str, relative: str) -> list[str]:
         )
         for _ in range(rng.integers(2, 11))
     ]
+
+
+def _draw_lone_copy(rng: Generator, gene: str, relative: str) -> list[str]:
+    """One of an organism's copies differs from the rest by a base or two."""
+    changes = _draw_changes(rng, gene, relative, int(rng.integers(1, 3)))
+    return [gene] * int(rng.integers(1, 14)) + [_with_changes(gene, changes)]
 
 
 def _with_changes(gene: str, changes: dict[int, str]) -> str:

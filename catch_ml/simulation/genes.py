@@ -1,17 +1,19 @@
-"""Where amplicons come from: regions of Gold's genes, or synthetic families like ITS and 18S."""
+"""Where amplicons come from: regions of the bundled 16S genes, or synthetic families like ITS and 18S."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
 
 from catch_ml.alignment.banded import GAP, UNCOVERED
 from catch_ml.alignment.pairwise import align_pair
-from catch_ml.arrays import Floats, Longs
-from catch_ml.gold import load_gold
-from catch_ml.simulation.settings import GOLD_REGIONS
+from catch_ml.arrays import Floats, Longs, Shorts
+from catch_ml.isolates import load_isolates
+from catch_ml.simulation.settings import REGIONS_16S
 
-_E_COLI = "7000004128537908"
+_RULER = "NR_074902.1_Escherichia_fergusonii"  # whole, and numbered as E. coli's gene is
 _TRANSITIONS = dict(zip("ACGT", "GTAC", strict=True))
 
 
@@ -26,40 +28,48 @@ def substitute(base: str, draw: float, transition_share: float = 0.6) -> str:
     return ("CT" if base in "AG" else "AG")[2 * draw > 1 + transition_share]
 
 
-@cache
-def _gold_positions() -> Longs:
-    """Genes by E. coli positions: where that position lies in the gene, or -1 beyond its ends."""
-    gold = load_gold()
-    e_coli = gold.sequences[gold.ids.index(_E_COLI)]
-    positions = np.empty((len(gold.ids), len(e_coli)), np.int64)
-    for row, gene in zip(positions, gold.sequences, strict=True):
-        opposite, inserted, start = align_pair(e_coli, gene)
-        row[:] = np.where(opposite == UNCOVERED, -1, start - 1 + np.cumsum((opposite < GAP) + inserted[:-1]))
-    return positions
+def cut_region(gene: str, region: str) -> str:
+    """A 16S gene's amplicon, or "" unless the gene spans the region without an ambiguous base."""
+    start, stop = REGIONS_16S[region]
+    first, last = _positions(gene)[[start, stop]].tolist()
+    amplicon = gene[first:last] if first >= 0 and last > 0 else ""
+    return amplicon if 0.75 < len(amplicon) / (stop - start) < 1.25 and not amplicon.strip("ACGT") else ""
 
 
 @cache
-def gold_amplicons(region: str) -> dict[int, str]:
-    """By row of Gold, for the genes that span the region without an ambiguous base."""
-    start, stop = GOLD_REGIONS[region]
-    amplicons = {}
-    for row, (gene, positions) in enumerate(zip(load_gold().sequences, _gold_positions(), strict=True)):
-        amplicon = (
-            gene[positions[start] : positions[stop]] if positions[start] >= 0 and positions[stop] > 0 else ""
-        )
-        if 0.75 < len(amplicon) / (stop - start) < 1.25 and not amplicon.strip("ACGT"):
-            amplicons[row] = amplicon
-    return amplicons
+def _positions(gene: str) -> Shorts:
+    """By E. coli position: where that lies in the gene, or -1 beyond its ends."""
+    opposite, inserted, start = align_pair(_ruler(), gene)
+    places = start - 1 + np.cumsum((opposite < GAP) + inserted[:-1])
+    return np.where(opposite == UNCOVERED, -1, places).astype(np.int16)
 
 
-def draw_gold_rows(rng: Generator, region: str, count: int) -> Longs:
-    """Real communities hold some families many times over, so each draw favours a few."""
-    rows = np.array(list(gold_amplicons(region)))
-    families = np.unique([load_gold().lineages[row].rsplit(";", 1)[0] for row in rows], return_inverse=True)[
-        1
-    ]
+@cache
+def _ruler() -> str:
+    isolates = load_isolates()
+    return isolates.sequences[isolates.ids.index(_RULER)]
+
+
+def isolate_amplicons(region: str, rows: Iterable[int] | None = None) -> Iterator[tuple[int, str]]:
+    """The row and amplicon of each bundled gene that has one."""
+    genes = load_isolates().sequences
+    for row in range(len(genes)) if rows is None else rows:
+        if amplicon := cut_region(genes[row], region):
+            yield row, amplicon
+
+
+def draw_isolates(rng: Generator, region: str, count: int) -> dict[int, str]:
+    """Amplicons by row. Real communities hold some families many times over, so each draw favours a few."""
+    families = _families()
     weights = rng.lognormal(0, rng.uniform(0, 3), families.max() + 1)[families]
-    return rng.choice(rows, min(count, len(rows)), replace=False, p=weights / weights.sum())
+    order = np.argsort(rng.exponential(size=len(weights)) / weights)  # a weighted draw without replacement
+    return dict(islice(isolate_amplicons(region, order.tolist()), count))
+
+
+@cache
+def _families() -> Longs:
+    isolates = load_isolates()
+    return np.unique([isolates.taxa(row)[0] for row in range(len(isolates.ids))], return_inverse=True)[1]
 
 
 def evolve_family(rng: Generator, region: str, count: int) -> list[str]:

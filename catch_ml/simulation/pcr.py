@@ -24,11 +24,14 @@ class Reaction:
     """The traits of one protocol, drawn once per study."""
 
     def __init__(self, rng: Generator, members: list[str], chimera_rate: float) -> None:
-        self.chimera_rate = chimera_rate
+        self.chimera_rate, self.rate_spread = chimera_rate, rng.uniform(0.1, 0.6)
         self.members = [Molecule(member, 0) for member in members]
         self.homology = rng.uniform(3, 14)
         # In real mocks, close relatives join from five to forty times as readily as distant ones.
-        self.pickiness = rng.uniform(0, 10) if chimera_rate else 0.0
+        self.pickiness = rng.uniform(0, 14)
+        # What must anneal is the unfinished strand, so a switch near an end is the easier, in real tables
+        # by up to six times. This is how far that counts, against the likeness of the whole templates.
+        self.locality = rng.random()
         self.stalls = rng.dirichlet(np.full(_STALL_BINS, 10 ** rng.uniform(-0.3, 1)))
         self.jackpot = rng.choice([0, rng.uniform(0, 0.6)])
         self.patch_share = rng.choice([0, rng.uniform(0, 0.25)])
@@ -39,7 +42,7 @@ class Reaction:
 
     def amplify(self, rng: Generator, shares: Floats, reads: int) -> Counter[Molecule]:
         """The molecules that reach the sequencer."""
-        chimeric_reads = rng.binomial(reads, min(0.9, self.chimera_rate * rng.lognormal(0, 0.2)))
+        chimeric_reads = rng.binomial(reads, min(0.9, self.chimera_rate * rng.lognormal(0, self.rate_spread)))
         visible = shares * self.visibility
         counts = rng.multinomial(reads - chimeric_reads, visible / visible.sum())
         molecules: Counter[Molecule] = Counter()
@@ -59,11 +62,8 @@ class Reaction:
     ) -> Counter[Molecule]:
         products: Counter[Molecule] = Counter()
         for _ in range(30):
-            pairs = self._annealing_pairs(rng, templates, shares, 4 * max(reads, 0))
+            pairs, stalls = self._annealings(rng, templates, shares, 4 * max(reads, 0))
             tries = len(pairs)
-            stalls = (
-                (rng.choice(_STALL_BINS, tries, p=self.stalls) + rng.random(tries)) / _STALL_BINS
-            ).tolist()
             overlaps = (3 + rng.poisson(rng.exponential(self.homology, tries))).tolist()
             # A switch in an early cycle is copied many times.
             copies = np.minimum(rng.random(tries) ** -self.jackpot, 100).astype(int).tolist()
@@ -83,18 +83,24 @@ class Reaction:
                     reads -= count
         return products
 
-    def _annealing_pairs(
+    def _annealings(
         self, rng: Generator, templates: list[Molecule], shares: Floats, encounters: int
-    ) -> list[list[int]]:
-        """The more two templates differ, the less often a strand of one stays on the other."""
+    ) -> tuple[list[list[int]], list[float]]:
+        """Pairs of templates, and where the first stalls. The more they differ, the rarer a pair is."""
+        stalls = (rng.choice(_STALL_BINS, encounters, p=self.stalls) + rng.random(encounters)) / _STALL_BINS
         pairs = rng.choice(len(templates), (encounters, 2), p=shares)
-        firsts, seconds = ([templates[row].sequence for row in rows] for rows in pairs.T.tolist())
-        distances = process.cpdist(firsts, seconds, scorer=Levenshtein.normalized_distance).ravel()
-        chances = np.exp(-self.pickiness * np.minimum(distances, _UNRELATED))
+        distinct, of_pair = np.unique(np.sort(pairs) @ [len(templates), 1], return_inverse=True)
+        firsts, seconds = (
+            [templates[row].sequence for row in rows.tolist()] for rows in np.divmod(distinct, len(templates))
+        )
+        distances = process.cpdist(firsts, seconds, scorer=Levenshtein.normalized_distance).ravel()[of_pair]
+        exposed = 1 - self.locality * abs(2 * stalls - 1)
+        chances = np.exp(-self.pickiness * np.minimum(distances, _UNRELATED) * exposed)
         # Switches between equal templates leave no trace, and must not crowd out the rest.
         if distances.any():
             chances[distances == 0] = chances[distances > 0].mean()
-        return pairs[rng.random(encounters) < chances].tolist()
+        anneals = rng.random(encounters) < chances
+        return pairs[anneals].tolist(), stalls[anneals].tolist()
 
 
 def _join(first: Molecule, second: Molecule, stall: float, overlap: int) -> Molecule | None:

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 from catch_ml.errors import CatchError
 
-# Spans in an E. coli gene, between the usual primers.
-GOLD_REGIONS = {
-    "v12": (20, 330),
-    "v13": (20, 510),
-    "v34": (350, 780),
-    "v4": (526, 780),
-    "v45": (526, 900),
-    "v57": (792, 1168),
-    "v6": (978, 1040),
-    "v68": (920, 1385),
-    "full": (60, 1430),
+# Spans in E. coli's numbering, between the usual primers.
+REGIONS_16S = {
+    "v12": (27, 337),
+    "v13": (27, 517),
+    "v34": (357, 787),
+    "v4": (533, 787),
+    "v45": (533, 907),
+    "v57": (799, 1175),
+    "v6": (985, 1047),
+    "v68": (927, 1392),
+    "full": (67, 1437),
 }
-REGIONS = (*GOLD_REGIONS, "its", "18s")
+REGIONS = (*REGIONS_16S, "its", "18s")
 PLATFORMS = ("illumina", "454", "hifi")
 PROCESSING = ("raw", "clustered", "denoised")
 
@@ -42,7 +42,7 @@ class Settings:
 
     Attributes
     ----------
-    region: a 16S region cut from Gold, or `its` or `18s`, which are synthetic look-alikes.
+    region: a 16S region cut from the bundled genes, or `its` or `18s`, which are synthetic look-alikes.
     species: organisms in the whole study, strains included.
     reads: per sample.
     chimera_rate: the share of molecules that come from a template switch.

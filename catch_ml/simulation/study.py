@@ -17,11 +17,12 @@ from catch_ml.formats.delimited import write_tsv
 from catch_ml.formats.output import create, output_folder, write_json
 from catch_ml.parallel import Progress, chunks, no_progress
 from catch_ml.simulation.community import Community, draw_community
+from catch_ml.simulation.denoiser import Denoiser
 from catch_ml.simulation.pcr import Molecule, Reaction
 from catch_ml.simulation.sequencer import Sequencer
 from catch_ml.simulation.settings import Settings
 
-# A join closer than this to a true sequence cannot be told from a read error or an allele.
+# Among raw reads, a join closer than this to a true sequence cannot be told from a read error.
 MIN_CHIMERA_DISTANCE = 3
 
 
@@ -75,25 +76,19 @@ def simulate(*, progress: Progress = no_progress, **settings: Any) -> Simulation
     species: dict[str, str] = {}
     for member, organism in zip(community.members, community.organisms.tolist(), strict=True):
         species.setdefault(member[: chosen.length], f"species{organism + 1}")
-    known = _Histories(members, species, chosen.length)
+    known, denoiser = _Histories(community.members, species, chosen.length), Denoiser(rng, chosen)
     cells: list[tuple[str, int, int]] = []
     for sample in range(chosen.samples):
         progress("Simulating samples", sample, chosen.samples)
         molecules = reaction.amplify(rng, community.shares_in_sample(rng, chosen), chosen.reads)
-        for molecule, copies in _merge_equal(molecules).items():
-            if (
-                chosen.processing != "raw"
-                and copies < 10
-                and 0 < known.distance_of(molecule) < MIN_CHIMERA_DISTANCE
-                and rng.random() < 0.7
-            ):
-                continue  # absorbed by the abundant parent that it resembles
+        for molecule, copies in denoiser.resolve(_merge_equal(molecules), known.near_member).items():
             for read, count in sequencer.read(rng, molecule.sequence, copies).items():
                 cells.append((read, sample, count))
                 known.note(read, molecule)
     progress("Simulating samples", chosen.samples, chosen.samples)
     amplicons = _collect(cells, chosen)
-    return Simulation(chosen, amplicons, known.table(amplicons), members, community)
+    labels = known.table(amplicons, 1 if chosen.processing == "denoised" else MIN_CHIMERA_DISTANCE)
+    return Simulation(chosen, amplicons, labels, members, community)
 
 
 def _merge_equal(molecules: Counter[Molecule]) -> Counter[Molecule]:
@@ -123,32 +118,37 @@ class _History(NamedTuple):
     furthest: int
     segments: int
 
-    @property
-    def label(self) -> str:
-        return "chimera" if self.nearest == MIN_CHIMERA_DISTANCE else "unclear" if self.furthest else "good"
+    def label(self, least_edits: int) -> str:
+        return "chimera" if self.nearest >= least_edits else "unclear" if self.furthest else "good"
 
 
 class _Histories:
     def __init__(self, members: list[str], species: dict[str, str], length: int | None) -> None:
-        self.members, self.length = members, length
-        self.distances = dict.fromkeys(members, 0)
+        self.length, self.whole_members = length, {member[:length]: member for member in members}
+        self.members = list(self.whole_members)
+        self.closest = {member: (member, 0) for member in self.members}
         self.of_read: dict[str, _History] = {}
         # A read that several species gave goes to the first, and a chimera to none.
         self.species_of_member, self.species_of_read = species, species.copy()
 
-    def distance_of(self, molecule: Molecule) -> int:
-        """Edits to the closest member, up to MIN_CHIMERA_DISTANCE."""
+    def near_member(self, molecule: Molecule) -> tuple[str, int] | None:
+        """The true sequence that a near join is closest to, and the edits between them."""
+        member, edits = self._closest_member(molecule)
+        return (self.whole_members[member], edits) if 0 < edits < MIN_CHIMERA_DISTANCE else None
+
+    def _closest_member(self, molecule: Molecule) -> tuple[str, int]:
+        """Edits are counted up to MIN_CHIMERA_DISTANCE."""
         sequence = molecule.sequence[: self.length]
-        if sequence not in self.distances:
+        if sequence not in self.closest:
             cutoff = MIN_CHIMERA_DISTANCE - 1
             near = process.extractOne(
                 sequence, self.members, scorer=Levenshtein.distance, score_cutoff=cutoff
             )
-            self.distances[sequence] = int(near[1]) if near else MIN_CHIMERA_DISTANCE
-        return self.distances[sequence]
+            self.closest[sequence] = (near[0], int(near[1])) if near else ("", MIN_CHIMERA_DISTANCE)
+        return self.closest[sequence]
 
     def note(self, read: str, molecule: Molecule) -> None:
-        distance = self.distance_of(molecule)
+        distance = self._closest_member(molecule)[1]
         if not distance:
             self.species_of_read.setdefault(read, self.species_of_member[molecule.sequence[: self.length]])
         history = _History(distance, distance, molecule.switches + 1 if distance else 1)
@@ -157,7 +157,8 @@ class _Histories:
             history = _History(min(earlier.nearest, distance), *largest)
         self.of_read[read] = history
 
-    def table(self, amplicons: Amplicons) -> pd.DataFrame:
+    def table(self, amplicons: Amplicons, least_edits: int) -> pd.DataFrame:
+        """A join counts as a chimera if it lies `least_edits` from every true sequence."""
         members = set(self.members)
         is_member = [sequence in members for sequence in amplicons.sequences]
         histories = [
@@ -168,7 +169,7 @@ class _Histories:
             {
                 "id": [f"seq{row}" for row in range(1, len(amplicons) + 1)],
                 "size": amplicons.sizes,
-                "label": [history.label for history in histories],
+                "label": [history.label(least_edits) for history in histories],
                 "exact_member": np.array(is_member, int),
                 "segments": [history.segments for history in histories],
                 "join_edits": [history.furthest for history in histories],
