@@ -11,6 +11,10 @@ class NoAbundances(CatchError):
     """De novo detection was asked for, but nothing says which sequences are the abundant ones."""
 
 
+class UnlikeReference(CatchError):
+    """Most sequences are of another gene than the reference."""
+
+
 def brief(text: str, width: int = 60) -> str:
     """The start of a user's text, to quote in a message. Ids can be whole sequences."""
     text = " ".join(text[: 2 * width].split())

@@ -17,7 +17,7 @@ from catch_ml.ensemble.model import MODES
 from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.ensemble.reference_features import PREFIX, resembles_reference
 from catch_ml.ensemble.rules import Rules
-from catch_ml.errors import CatchError, NoAbundances
+from catch_ml.errors import CatchError, NoAbundances, UnlikeReference
 from catch_ml.formats.sources import Location
 from catch_ml.parallel import Progress, no_progress
 from catch_ml.reference.database import Reference
@@ -113,7 +113,7 @@ def examine_reads(
         if 2 * unlike > searched:
             if asked != "auto" or location or not amplicons.has_abundances:
                 remedy = "use --mode denovo" if amplicons.has_abundances else "give abundances"
-                raise CatchError(
+                raise UnlikeReference(
                     f"{unlike:,} of {searched:,} sequences are unlike anything in {_name(location)}; "
                     f"give a reference for this gene with --reference, or {remedy}"
                 )

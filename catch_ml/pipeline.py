@@ -12,7 +12,7 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.amplicons import Amplicons
 from catch_ml.ensemble.model import Model, bundled, check_specificity
-from catch_ml.errors import CatchError, brief, check_settings
+from catch_ml.errors import CatchError, UnlikeReference, brief, check_settings
 from catch_ml.evaluation.inputs import named_samples
 from catch_ml.evaluation.mock import MockAssessment, evaluate_mock
 from catch_ml.evaluation.strains import read_strains
@@ -67,7 +67,8 @@ def run(
     method
         As for `infer`.
     chimeras
-        Whether CATCh goes `before` or `after` inference. ASVs are searched for near joins in either case.
+        Whether CATCh goes `before` or `after` inference. Either way, ASVs are searched for near joins,
+        except in reference mode.
     mode, reference, model, specificity
         As for `predict`.
     mock_reference, mock_samples
@@ -84,8 +85,6 @@ def run(
     read_settings, method_settings = ReadSettings(**for_reads), settings_of(method, settings)
     if chimeras not in ORDERS:
         raise CatchError(f"chimeras must be {' or '.join(ORDERS)}, not {brief(chimeras)}")
-    if chimeras == "after" and "keep_chimeras" in method_settings and "keep_chimeras" not in given:
-        method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
     denoises = METHODS[method].unit == "ASV"
     judging: dict[str, Any] = {
         "mode": mode,
@@ -93,6 +92,9 @@ def run(
         "model": _existing(model),
         "specificity": None if specificity is None else check_specificity(specificity),
     }
+    own_filter = "keep_chimeras" in method_settings and "keep_chimeras" not in given
+    if chimeras == "after" and own_filter and _judges_near_joins(mode, model):
+        method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
     layout = find_samples(reads)
     inputs = layout.paths + ([Path(reference).absolute()] if reference else [])
     strains = read_strains(mock_reference) if mock_reference else None
@@ -125,7 +127,11 @@ def run(
             "model": model if first["denoised"] else None,
         }
         table = beside_chimeras(stage.amplicons, set_aside) if set_aside else stage.amplicons
-        prediction = predict(table, **again, denoised=True, threads=threads, progress=progress)
+        sharing: dict[str, Any] = {"denoised": True, "threads": threads, "progress": progress}
+        try:
+            prediction = predict(table, **again, **sharing)
+        except UnlikeReference:  # most reads were like it, but most ASVs are not
+            prediction = predict(table, mode="denovo", specificity=specificity, **sharing)
         return without_near_joins(stage.amplicons, prediction)
 
     def inferred() -> Stage:
@@ -235,6 +241,12 @@ class Run(NamedFeatures):
 
     def __repr__(self) -> str:
         return f"<Run: {self}>"
+
+
+def _judges_near_joins(mode: str, model: Location | Model | None) -> bool:
+    if model is None:
+        return mode != "reference"
+    return (model if isinstance(model, Model) else Model.load(model)).denoised
 
 
 def _existing(setting: object) -> object:

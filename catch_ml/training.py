@@ -43,6 +43,7 @@ def features(
     underscore_sizes: bool = False,
     mode: str = "auto",
     reference: Location | None = None,
+    denoised: bool | None = None,
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
@@ -54,7 +55,7 @@ def features(
     study = read_study(
         reads, table=table, names=names, groups=groups, underscore_sizes=underscore_sizes, progress=progress
     )
-    found = examine_reads(study.amplicons, mode, reference, threads, progress)
+    found = examine_reads(study.amplicons, mode, reference, threads, progress, denoised)
     # Parents are row numbers that mean nothing outside; `predict` names them.
     matrix = found.features.filter(regex="^(?!.*(_parent_[ab]|mosaic_(closest|rarest|end_parent))$)")
     return matrix.set_axis(pd.Index(study.unique_ids, name="id"))
@@ -71,6 +72,7 @@ def train(
     underscore_sizes: bool = False,
     mode: str = "auto",
     reference: Location | None = None,
+    denoised: bool | None = None,
     shipped_data: bool = True,
     specificity: float | None = None,
     trials: int | None = None,
@@ -88,7 +90,7 @@ def train(
         A table with the columns `id`, `label` (`chimera`, `good` or `unclear`) and optionally `community`.
     mock_reference
         In place of labels, a FASTA file of the sequences that the mock community truly holds.
-    table, names, groups, underscore_sizes, mode, reference
+    table, names, groups, underscore_sizes, mode, reference, denoised
         As for `predict`.
     shipped_data
         Train together with the simulated studies behind the shipped model, so that few reads do no harm.
@@ -118,7 +120,7 @@ def train(
     examinations = []
     for study in studies:
         try:
-            examinations.append(examine_reads(study.amplicons, mode, reference, threads, progress))
+            examinations.append(examine_reads(study.amplicons, mode, reference, threads, progress, denoised))
         except NoAbundances as error:
             raise NoAbundances(f"{study.name}: {error}; give counts, or use --mode reference") from error
         mode = examinations[-1].mode  # the first community settles `auto` for all

@@ -75,7 +75,7 @@ def test_run_leaves_no_near_join(tmp_path, real, near_join, chimeras):
     table = table_with(real, near_join, "chimera").iloc[:, :4]
     for sample, counts in table.items():
         save_pair(tmp_path / "reads", fragments(counts[counts > 0].to_dict()), name=sample + "_R{}.fq")
-    settings = {"alpha": 0.1, "keep_chimeras": True, "mode": "denovo"}  # a denoiser that lets it through
+    settings = {"alpha": 10, "keep_chimeras": True, "mode": "denovo"}  # a denoiser that lets it through
     result = catch_ml.run(tmp_path / "reads", tmp_path / "out", chimeras=chimeras, **settings)
     assert set(result.features.sequences) == set(real)
     listed = pd.read_csv(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from Bio.Data.IUPACData import ambiguous_dna_values
 
+import catch_ml
 from catch_ml.alignment.encoding import reverse_complement
 
 
@@ -80,3 +81,10 @@ def test_concatemers_are_removed_with_a_note(cli, community):
     assert list(rows.index[rows["note"].str.contains("concatemer", na=False)]) == ["tandem", "folded"]
     assert rows["chimera"].tolist() == [not name.startswith("real") for name in rows.index]
     assert "concatemers" in said
+
+
+def test_a_rare_sequence_does_not_go_with_a_concatemer_that_holds_it(community):
+    reads = {community.sequences[f"real{n}"]: 500 for n in range(1, 8)}
+    rare, common = community.sequences["real8"], community.sequences["real1"]
+    result = catch_ml.predict(reads | {rare: 2, common + rare: 6}, mode="denovo", denoised=False)
+    assert result.removed.tolist() == [False] * 8 + [True]

@@ -1,11 +1,14 @@
 import json
+import random
 
 import pandas as pd
 import pytest
+from gold import gold_amplicons
 from raw_reads import FORWARD, REVERSE, counts_of, fragments, save_pair
 
 import catch_ml
 from catch_ml import pipeline
+from catch_ml.ensemble.model import bundled
 from catch_ml.formats.sequences import read_sequences
 
 RESULTS = ("features.fasta", "table.tsv", "reads.tsv", "chimeras.tsv", "summary.json", "report.html")
@@ -70,6 +73,35 @@ def test_chimeric_reads_are_counted_whichever_filter_drops_them(tmp_path, commun
     for settings in [{}] + [{"keep_chimeras": False}] * (method != "uparse"):
         result = catch_ml.run(tmp_path, method=method, chimeras=chimeras, mode="denovo", **settings)
         assert result.summary["chimeric_reads"] == 48 and "48 reads were chimeric" in str(result)
+
+
+def test_reads_that_a_method_maps_to_a_feature_are_not_counted_as_lost(tmp_path, community):
+    a, b = community.sequences["real1"], community.sequences["real5"]
+    cut = [site for site in range(len(a)) if a[site] != b[site]][6]  # within 3% of `a`
+    save_pair(tmp_path, fragments({a: 600, b: 600, b[:cut] + a[cut:]: 12}))
+    summary = catch_ml.run(tmp_path, chimeras="after", mode="denovo", keep_chimeras=False).summary
+    assert summary["inference"]["details"]["chimeric_features"] == 1
+    assert (summary["reads"], summary["chimeric_reads"]) == (1212, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "filter_off"),
+    [([], True), (["--mode", "reference"], False), (["--model", bundled("models") / "denovo"], False)],
+)
+def test_a_methods_filter_gives_way_only_to_a_judge_of_near_joins(cli, tmp_path, reads, options, filter_off):
+    cli("run", reads, "-o", "out", "--chimeras", "after", *options)
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert summary["inference"]["parameters"]["keep_chimeras"] == filter_off
+
+
+def test_a_run_ends_well_if_most_reads_are_16s_and_most_asvs_are_not(tmp_path, community):
+    rng, gene = random.Random(0), community.sequences["real1"]
+    others = {"".join(rng.choices("ACGT", k=250)): 50 for _ in range(10)}
+    rare = dict.fromkeys(list(gold_amplicons("v4").values())[:400:10], 1)
+    save_pair(tmp_path, fragments({gene: 500} | others | rare))
+    result = catch_ml.run(tmp_path)
+    assert result.summary["chimeras"]["model"]["mode"] == "combined"
+    assert set(result.features.sequences) == {gene, *others}
 
 
 def test_run_equals_its_steps_as_commands(cli, tmp_path, reads):

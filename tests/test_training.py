@@ -80,6 +80,19 @@ def test_the_printed_figures_are_those_that_predict_gives(cli, processing):
     assert own[errors].sum() <= said.loc["this model", errors].sum()
 
 
+def test_the_user_may_say_what_kind_of_reads_to_learn_from(cli):
+    catch_ml.simulate(species=150, reads=8000, chimera_rate=0.2, processing="denoised", seed=20_002).write(
+        "asvs"
+    )
+    settings = ["--labels", "asvs/labels.tsv", "--mode", "denovo", "--no-shipped-data", "--trials", 1]
+    cli("train", "asvs/uniques.fasta", *settings, "--raw", "-o", "model")
+    assert not catch_ml.Model.load("model").denoised
+    for denoised in (True, False):
+        assert (
+            "yield" in catch_ml.features("asvs/uniques.fasta", mode="denovo", denoised=denoised)
+        ) == denoised
+
+
 def test_files_are_communities_whose_ids_may_recur(cli):
     labels = []
     for seed in range(3):

@@ -52,7 +52,7 @@ METHOD_LISTING = f"\b\nMethods, all reimplemented here; no other program is run:
 
 
 def method_settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Take the values of `method_options` out of a command's arguments, and check them."""
+    """Take the values of `method_options` out of a command's arguments; return those that were typed."""
     from catch_ml.inference.methods import settings_of
 
     settings = {name: given.pop(name) for name in ("threshold", "min_size", "keep_chimeras")}
@@ -61,7 +61,8 @@ def method_settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
         if not equals:
             raise click.UsageError(f"--set takes NAME=VALUE, not {assignment}.")
         settings[name.strip().lower().replace("-", "_")] = value
-    return settings_of(method, settings)
+    checked = settings_of(method, settings)
+    return {name: checked[name] for name, value in settings.items() if value is not None}
 
 
 @click.command(epilog=METHOD_LISTING)

@@ -27,6 +27,7 @@ from catch_ml.cli.console import progress_bar, say
 @options.study
 @options.mode
 @options.reference
+@options.denoised
 @click.option(
     "--shipped-data/--no-shipped-data",
     default=True,

@@ -126,6 +126,7 @@ class Rules:
             & (fit["unseen"] <= RAGGED_BASES)
             & np.less_equal(fit.single_edits, edits)
             & ~self.concatemer
+            & ~self.findings.concatemers[fit["closest"]]  # each of its halves is a perfect match
         )
 
     def _thrives_without_parents(self, fit: Fit) -> Flags:

@@ -73,7 +73,7 @@ class Job:
         self.steps[name] = self.amplicons.counts.T @ kept.astype(np.int64)
 
     def note_chimeras(self, sizes: Longs) -> None:
-        """Record the reads of each sequence that the method's own filter dropped."""
+        """Record the reads that were lost with each sequence that the method's own filter dropped."""
         self.details |= {"chimeric_features": len(sizes), "chimeric_reads": int(sizes.sum())}
 
     def by_centroid(self, centroids: Longs) -> Found:

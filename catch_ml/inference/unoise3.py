@@ -5,7 +5,7 @@ import numpy as np
 from catch_ml.errors import CatchError
 from catch_ml.inference.bimeras import uchime3_chimeras
 from catch_ml.inference.greedy import centroids_among, cluster, map_reads
-from catch_ml.inference.job import Found, Job
+from catch_ml.inference.job import NONE, Found, Job
 from catch_ml.inference.matching import Rule
 
 _MAX_DISTANCE, _MAX_REJECTS = 0.10, 32  # as in vsearch
@@ -25,8 +25,9 @@ def unoise3(
         reach = min(_MAX_DISTANCE, (substitutions + _INDELS) / np.median(job.lengths[rows]))
         rule = Rule(_MAX_DISTANCE, max_rejects=_MAX_REJECTS, alpha=alpha)
         rows = centroids_among(cluster(job, rows, rule, reach))
-    if not keep_chimeras:
-        chimeras = uchime3_chimeras(job.sequences, rows, sizes[rows])
-        job.note_chimeras(sizes[rows[chimeras]])
-        rows = rows[~chimeras]
-    return job.by_centroid(map_reads(job, job.rows(), rows, threshold))
+    if keep_chimeras:
+        return job.by_centroid(map_reads(job, job.rows(), rows, threshold))
+    chimeras = uchime3_chimeras(job.sequences, rows, sizes[rows])
+    mapped = map_reads(job, job.rows(), rows[~chimeras], threshold)
+    job.note_chimeras((sizes * (mapped == NONE))[rows[chimeras]])
+    return job.by_centroid(mapped)

@@ -35,8 +35,9 @@ def uparse(job: Job, *, threshold: float = 0.03, min_size: int = 2) -> Found:
         otus = np.append(otus, batch[verdicts == _OTU])
         chimeras = np.append(chimeras, batch[np.isin(verdicts, [_NOISY_CHIMERA, _HIDDEN])])
         job.progress("Clustering", done, len(rows))
-    job.note_chimeras(job.amplicons.sizes[chimeras])
-    return job.by_centroid(map_reads(job, job.rows(), otus, threshold))
+    mapped = map_reads(job, job.rows(), otus, threshold)
+    job.note_chimeras((job.amplicons.sizes * (mapped == NONE))[chimeras])
+    return job.by_centroid(mapped)
 
 
 def _settle(job: Job, centroids: Longs, batch: Longs, threshold: float) -> Longs:
