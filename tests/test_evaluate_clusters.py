@@ -1,9 +1,11 @@
 import io
 import math
+from itertools import combinations, count, starmap
 
 import numpy as np
 import pandas as pd
 import pytest
+from rapidfuzz.distance import Levenshtein
 from sklearn.metrics import normalized_mutual_info_score
 
 from catch_ml import evaluate_clusters, predict, simulate
@@ -12,8 +14,19 @@ from catch_ml.evaluation.clusters import ClusterAssessment, nid, overlaps
 
 @pytest.fixture
 def sim(cli):
-    simulation = simulate(
-        species=8, strains=0, alleles=0, unevenness=0.5, chimera_rate=0.03, reads=600, seed=4
+    """Eight species that lie so far apart that no OTU should join two."""
+    settings = {
+        "species": 8,
+        "strains": 0,
+        "alleles": 0,
+        "unevenness": 0.5,
+        "chimera_rate": 0.03,
+        "reads": 600,
+    }
+    simulation = next(
+        drawn
+        for drawn in (simulate(**settings, seed=seed) for seed in count())
+        if min(starmap(Levenshtein.normalized_distance, combinations(drawn.members, 2))) > 0.08
     )
     simulation.write("sim")
     return simulation

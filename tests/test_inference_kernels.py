@@ -142,7 +142,7 @@ def test_uparse_gives_the_same_in_batches_as_one_by_one(monkeypatch):
     def one_by_one(job, centroids, batch, threshold):
         verdicts = np.zeros(len(batch), np.int64)
         for place in range(len(batch)):
-            pool = np.append(centroids, batch[np.flatnonzero(verdicts)])
+            pool = np.append(centroids, batch[verdicts >= uparse._HIDDEN])
             verdicts[place] = settle(job, pool, batch[place : place + 1], threshold)[0]
         return verdicts
 

@@ -4,14 +4,17 @@ import re
 import shutil
 import subprocess
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from catch_ml import Amplicons, infer, read_study
 from catch_ml.evaluation.clusters import nid
-from catch_ml.simulation.study import simulate
 
+# From 0.1.0's simulate(species=25, strains=0.4, reads=5000, errors_per_read=1, seed=3). It is stored so that
+# the documented figures do not move with the simulator.
+SIMULATED = Path(__file__).parent / "data/simulated-v4.fasta.xz"
 MAX_NID = 0.02
 FOR_MOTHUR = 220  # it aligns only a few thousand pairs a second
 IN_MOTHUR = {
@@ -25,7 +28,7 @@ IN_MOTHUR = {
 @pytest.fixture(scope="module", params=["hmp-v4", "hmp-454-v12", "simulated"])
 def reads(request):
     if request.param == "simulated":
-        return simulate(species=25, strains=0.4, reads=5000, errors_per_read=1, seed=3).amplicons
+        return read_study(SIMULATED).amplicons
     folder = request.getfixturevalue("shared") / "data/labelled" / request.param
     return read_study(folder / "uniques.fasta.gz").amplicons
 

@@ -12,13 +12,13 @@ from catch_ml.simulation.settings import REGIONS
 
 @pytest.mark.parametrize("region", REGIONS)
 def test_labels_agree_with_the_sequences(region):
-    study = simulate(region=region, species=12, reads=1500, chimera_rate=0.2, errors_per_read=0, seed=1)
+    study = simulate(region=region, species=12, reads=3000, chimera_rate=0.2, errors_per_read=0, seed=1)
     nearest = process.cdist(study.amplicons.sequences, study.members, scorer=Levenshtein.distance).min(axis=1)
     assert list(study.labels["label"]) == list(
         np.select([nearest == 0, nearest < 3], ["good", "unclear"], "chimera")
     )
     assert list(study.labels["join_edits"]) == list(np.minimum(nearest, 3))
-    assert study.amplicons.sizes.sum() == 1500
+    assert study.amplicons.sizes.sum() == 3000
     bimeras = np.flatnonzero((study.labels["segments"] == 2) & (nearest > 0))
     assert len(bimeras) > 5
     for row in bimeras:
@@ -27,6 +27,12 @@ def test_labels_agree_with_the_sequences(region):
             cut for cut in range(len(read) + 1) if any(each.startswith(read[:cut]) for each in study.members)
         )
         assert any(each.endswith(read[prefix:]) for each in study.members)
+
+
+def test_a_sample_has_all_its_reads_however_seldom_templates_anneal():
+    for seed in range(20):
+        study = simulate(region="v6", species=4, reads=200, chimera_rate=0.3, seed=seed)
+        assert study.amplicons.sizes.sum() == 200
 
 
 @pytest.mark.parametrize(("platform", "indels"), [("illumina", False), ("454", True), ("hifi", True)])

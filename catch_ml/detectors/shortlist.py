@@ -77,12 +77,11 @@ def _gather(search: Search, eligible: Longs, evidence: Evidence) -> None:
 @step
 def _shortlist(read: Read, search: Search, eligible: int) -> int:
     """The best match comes first. If it leaves differences, parents that might explain them follow."""
-    length = len(read.bases)
     words = search.words[: begin_query(read, search)]
     # A glance at the commonest holders of each word finds the source of most reads.
     _nominate(search, words, eligible, _FORWARD, search.max_holders // _GLANCE, search.nominees[:_PARTS])
     count = _add_nominee(read, search, _NO_CANDIDATES, search.nominees[_PARTS - 1])
-    if count == 0 or read.edits[0, length] > _FEW_EDITS or read.unseen[0] > RAGGED_BASES:
+    if count == 0 or not _settled_at_a_glance(read, search, words, eligible, count):
         _nominate(search, words, eligible, _FORWARD, search.max_holders // 2, search.nominees[:_PARTS])
         _nominate(search, words, eligible, _BACKWARD, search.max_holders // 2, search.nominees[_PARTS:])
         for nominee in search.nominees:
@@ -95,6 +94,15 @@ def _shortlist(read: Read, search: Search, eligible: int) -> int:
             return count
     level_unseen(read, count)
     return count
+
+
+@step
+def _settled_at_a_glance(read: Read, search: Search, words: Ints, eligible: int, count: int) -> bool:
+    edits = read.edits[0, len(read.bases)]
+    if edits > _FEW_EDITS or read.unseen[0] > RAGGED_BASES:
+        return False
+    # If others hold the words around two edits, a rarer relative of the match may be the source.
+    return edits < _FEW_EDITS or _nominate_for_remainder(read, search, words, eligible, count) == NO_LEADER
 
 
 @step

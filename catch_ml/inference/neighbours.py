@@ -24,7 +24,8 @@ MAX_WORK = 3 * 10**11  # in bases aligned: up to about an hour
 
 _FILTER_WORK = 8
 _WIDE, _PIVOT_RADIUS = 0.05, 0.03
-_SLACK = 0.02  # distances from alignments obey the triangle inequality only nearly
+# Distances from alignments obey the triangle inequality only nearly: a gap may give way to a few mismatches.
+_SLACK, _SLACK_EDITS = 0.02, 5
 _CHUNK, _BUFFER, _TRIALS = 512, 1 << 20, 128
 _OLDEST = typed(0)
 
@@ -172,7 +173,8 @@ def _measure_radii(targets: _Targets, comparer: Comparer) -> None:
         targets.radii[rank] = measure(targets.ruler, rows[rank], rows[pivot], targets.limit, comparer)
         if targets.ruler.metric.definition != EDITS:
             # What only the pivot has may cost a query much, and the target nothing.
-            targets.radii[rank] += _SLACK + abs(lengths[rank] - lengths[pivot]) / lengths[rank]
+            slack = max(_SLACK, _SLACK_EDITS / lengths[rank])
+            targets.radii[rank] += slack + abs(lengths[rank] - lengths[pivot]) / lengths[rank]
 
 
 @kernel

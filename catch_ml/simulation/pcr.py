@@ -55,6 +55,9 @@ class Reaction:
             molecules.update(products)
             templates.extend(products)
             weights = np.concatenate([weights, list(products.values())])
+        # Where templates hardly anneal, fewer chimeras form than were asked for.
+        unswitched = rng.choice(len(shares), reads - molecules.total(), p=visible / visible.sum())
+        molecules.update(self.members[member] for member in unswitched)
         return molecules
 
     def _switch_templates(
