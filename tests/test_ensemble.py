@@ -114,7 +114,7 @@ def test_shipped_models_protect_real_sequences_and_match_their_training_data(nam
 def test_overwhelming_evidence_does_not_flip_a_verdict(name):
     model, examples = Model.shipped(*SHIPPED[name]), shipped_examples(*SHIPPED[name])
     cutoff = model.operating_point()["cutoff"]
-    examples = examples.sample(5000, random_state=0)
+    examples = examples.sample(20_000, random_state=0)
     probability = model.probability(examples)
     evidence = examples.filter(regex="(uchime_log_score|perseus_log_index|gain|single_edits)$").columns
     chimeras = examples[(probability > 0.999) & (examples.filter(regex="gain_share").max(axis=1) > 0.8)]

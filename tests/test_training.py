@@ -77,7 +77,10 @@ def test_the_printed_figures_are_those_that_predict_gives(cli, processing):
     counts, errors = said.columns[-4:], ["false_positives", "false_negatives"]
     assert list(said.loc["shipped model", counts]) == list(shipped[counts])
     assert said.loc["this model", counts].sum() == own[counts].sum()
-    assert own[errors].sum() <= said.loc["this model", errors].sum()
+    # The printed errors are those of models that each lacked a part of the reads.
+    assert own[errors].sum() == pytest.approx(
+        said.loc["this model", errors].sum(), abs=0.02 * own[counts].sum()
+    )
 
 
 def test_the_user_may_say_what_kind_of_reads_to_learn_from(cli):

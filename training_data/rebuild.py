@@ -10,11 +10,20 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from recipe import MIXED_STUDIES, ROWS_PER_STUDY, STUDIES, training_reference, training_study, with_strays
+from recipe import (
+    MIXED_STUDIES,
+    ORDINARY_STUDIES,
+    ROWS_PER_STUDY,
+    STUDIES,
+    training_reference,
+    training_study,
+    with_strays,
+)
 
 from catch_ml.ensemble.examples import examples_of, labels_by_row, shipped_examples, thinned, write_examples
 from catch_ml.ensemble.findings import Findings
 from catch_ml.ensemble.model import SHIPPED
+from catch_ml.ensemble.reference_features import is_plain_join
 from catch_ml.ensemble.rules import Rules
 from catch_ml.ensemble.tuning import DEFAULT_TRIALS, fit_model
 from catch_ml.examining import examine
@@ -44,7 +53,8 @@ def examples_by_model(
     examples = {}
     for name, (mode, denoised) in SHIPPED.items():
         # What comes without abundances is mostly ASVs, so the reference model sees the extra ones too.
-        if processing == "denoised" if denoised else seed < MIXED_STUDIES or mode == "reference":
+        studies = ORDINARY_STUDIES if mode == "reference" else MIXED_STUDIES
+        if processing == "denoised" if denoised else seed < studies:
             rules = Rules(as_in_mode(replace(both, denoised=denoised), mode))
             rows = examples_of(rules, labels_for(known, rules.findings), seed)
             examples[name] = thinned(rows, ROWS_PER_STUDY, np.random.default_rng([seed, 3]))
@@ -68,6 +78,8 @@ def labels_for(known: pd.DataFrame, findings: Findings) -> pd.Series:
     labels = known["label"]
     if not findings.reference_fit:  # a stray's parents are not among the reads
         labels = labels.mask(known["stray"], "unclear")
+    elif not findings.denovo_fit:  # a weak join without parents is what a new gene looks like
+        labels = labels.mask(known["stray"] & ~is_plain_join(findings.reference_fit), "unclear")
     if findings.denoised:
         return labels
     # A join that changed one base, and shows no more, is as good as a read with one more error. Without

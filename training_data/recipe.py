@@ -18,7 +18,9 @@ from catch_ml.simulation.genes import isolate_amplicons
 from catch_ml.simulation.settings import REGIONS_16S
 from catch_ml.simulation.study import Simulation, simulate
 
-MIXED_STUDIES, STUDIES = 600, 1050
+# Seeds give studies of any kind, then denoised tables, then tables rich in abundant near joins and their
+# look-alikes. Those matter most to users, and the other studies hold only a hundred of them.
+MIXED_STUDIES, ORDINARY_STUDIES, STUDIES = 600, 1050, 1400
 ROWS_PER_STUDY = 300
 MAX_SEQUENCES = 12_000
 _MAX_CHIMERIC_READS = 25_000  # the simulator spends its time on these
@@ -49,12 +51,29 @@ def _log_uniform(rng: Generator, least: float, most: float) -> float:
 
 
 def training_settings(seed: int) -> dict[str, Any]:
-    """Keywords of `simulate` for one study. Seeds from `MIXED_STUDIES` to `STUDIES` give denoised ones."""
+    """Keywords of `simulate` for one study. Seeds beyond `STUDIES` give further ordinary ones."""
     rng = np.random.default_rng([seed, 1])
+    settings = _ordinary_settings(rng, seed)
+    if ORDINARY_STUDIES <= seed < STUDIES:
+        samples, chimera_rate = _pick(rng, {4: 1, 8: 2, 16: 3, 30: 1}), _log_uniform(rng, 0.04, 0.3)
+        settings |= {
+            "processing": "denoised",
+            "species": round(_log_uniform(rng, 10, 150)),
+            "samples": samples,
+            "reads": round(_log_uniform(rng, 0.3, 1) * _MAX_CHIMERIC_READS / chimera_rate / samples),
+            "chimera_rate": chimera_rate,
+            "strains": rng.uniform(0.1, 0.5),
+            "turnover": rng.uniform(0.05, 0.6),
+            "min_size": 2,
+        }
+    return settings
+
+
+def _ordinary_settings(rng: Generator, seed: int) -> dict[str, Any]:
     region = _pick(rng, _REGIONS)
     platform = "hifi" if region == "full" else _pick(rng, {"illumina": 5, "454": 1})
     species = _log_uniform(rng, *_pick(rng, {(3, 40): 4, (40, 500): 4, (500, 4000): 2}))
-    if seed % STUDIES < MIXED_STUDIES:
+    if seed % ORDINARY_STUDIES < MIXED_STUDIES:
         processing = _pick(rng, {"raw": 12, "clustered": 2, "denoised": 6})
         samples = _pick(rng, {1: 14, 2: 1, 3: 1, 6: 2, 12: 3, 30: 2})
         reads = _log_uniform(rng, *((800, 50_000) if processing == "raw" else (1500, 250_000))) / samples**0.6

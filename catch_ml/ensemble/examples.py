@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from catch_ml.ensemble.fit_features import NEAR_EDITS, log_count
 from catch_ml.ensemble.model import bundled, is_denoised, shipped_name
-from catch_ml.ensemble.reference_features import PREFIX
+from catch_ml.ensemble.reference_features import PREFIX, WORST_COMPANY
 from catch_ml.ensemble.rules import Rules
 
 # Rows of one `group` stay in one fold. Every other column is a feature.
@@ -47,6 +47,10 @@ def examples_of(rules: Rules, labels: ArrayLike, groups: ArrayLike) -> pd.DataFr
     if rules.findings.denoised:
         wanted = [PREFIX + name for name in _REFERENCE_FEATURES_WHEN_DENOISED]
         features = features[[name for name in features if name in wanted or not name.startswith(PREFIX)]]
+    if not rules.findings.denovo_fit:  # a model clips its features to the range that it learned from
+        features = features.assign(
+            **{name: features[name].clip(upper=most) for name, most in WORST_COMPANY.items()}
+        )
     return pd.concat([features, bookkeeping], axis=1)[rules.in_doubt]
 
 

@@ -11,7 +11,7 @@ from catch_ml.arrays import Flags, Longs
 from catch_ml.detectors.denovo import home_samples
 from catch_ml.ensemble.denovo_features import Cases, denovo_features
 from catch_ml.ensemble.fit_features import Columns, Fit
-from catch_ml.ensemble.reference_features import reference_features
+from catch_ml.ensemble.reference_features import reference_features, witness_features
 from catch_ml.ensemble.yield_features import expected_yields, yield_features
 
 
@@ -60,6 +60,8 @@ class Findings:
                 columns |= yield_features(self.denovo_fit, amplicons, cases, yields, across)
         if self.reference_fit:
             columns |= reference_features(self.reference_fit, cases.samples)
+            if not self.denovo_fit:
+                columns |= witness_features(self.reference_fit, amplicons.sequences)
         return pd.DataFrame({name: values.astype(np.float32) for name, values in columns.items()}, copy=False)
 
     def by_sample(self) -> Findings:

@@ -4,6 +4,7 @@ import numpy as np
 
 from catch_ml.arrays import Flags, Longs
 from catch_ml.ensemble.fit_features import Columns, Fit, log_count, log_within, share_among_others
+from catch_ml.ensemble.witnesses import unwitnessed_bases
 
 PREFIX = "reference_"
 _MAX_EDIT_SHARE = 0.25
@@ -26,12 +27,21 @@ _USUAL_COMPANY = {
     "rarer_parent_seen": 0,
     "recurrences": 0,
 }
+# Where the reference alone decides, no company counts as worse than that. Otherwise a novel organism
+# among mostly chimeras goes with them.
+WORST_COMPANY = {PREFIX + name: _USUAL_COMPANY[name] for name in ("sample_chimeras", "sample_gross_chimeras")}
+_QUORUMS = 1, 3  # an ASV stands once, and the raw reads of a parent many times over, each with its errors
 
 
 def resembles_reference(fit: Fit) -> Flags:
     """Half of the read faces known bases, and three in four of those match one or two references."""
     seen = fit.lengths - fit["unseen"]
     return fit.found & (2 * seen >= fit.lengths) & (fit["bimera_edits"] <= _MAX_EDIT_SHARE * seen)
+
+
+def is_plain_join(fit: Fit) -> Flags:
+    gain = fit.single_edits - fit["bimera_edits"]
+    return fit.found & (gain >= np.maximum(_PLAIN_GAIN, _PLAIN_FOLD * fit["bimera_edits"]))
 
 
 def reference_features(fit: Fit, samples: Longs) -> Columns:
@@ -58,10 +68,23 @@ def reference_features(fit: Fit, samples: Longs) -> Columns:
         "sample_unexplained": log_within(share_among_others(unexplained, fit.found, samples), 0.003, 1),
     }
     columns |= _company(fit)
-    gain = fit.single_edits - fit["bimera_edits"]
-    plain = fit.found & (gain >= np.maximum(_PLAIN_GAIN, _PLAIN_FOLD * fit["bimera_edits"]))
+    plain = is_plain_join(fit)
     columns |= {name: np.where(plain, usual, columns[name]) for name, usual in _USUAL_COMPANY.items()}
     return {PREFIX + name: values for name, values in columns.items()}
+
+
+def witness_features(fit: Fit, sequences: list[str]) -> Columns:
+    """A large reference explains many a real gene as a join, but mostly of organisms that the sample lacks.
+
+    The witnesses are the reads that lie close to one reference. They leave only a chimera's errors bare.
+    """
+    witnesses, plain = fit.found & (fit.net_gain < 2) & ~fit.novel, is_plain_join(fit)
+    columns = {}
+    for quorum, bare in zip(_QUORUMS, unwitnessed_bases(sequences, witnesses, _QUORUMS), strict=True):
+        per_edit = log_within((bare + 1) / (fit.edits + 1), 0.05, 20)
+        columns[f"{PREFIX}unwitnessed_{quorum}"] = log_count(np.where(plain, fit["bimera_edits"], bare), 100)
+        columns[f"{PREFIX}unwitnessed_{quorum}_per_edit"] = np.where(plain, 0, per_edit)
+    return columns
 
 
 def _company(fit: Fit) -> Columns:

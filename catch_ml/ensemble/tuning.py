@@ -23,7 +23,7 @@ DEFAULT_SPECIFICITY = {
     "denovo": 0.9995,
     "combined": 0.999,
     "reference": 0.997,
-    "denovo-denoised": 0.996,
+    "denovo-denoised": 0.9975,
     "combined-denoised": 0.995,
 }
 DEFAULT_TRIALS = 20
