@@ -2,7 +2,8 @@
 
     python benchmarks/accuracy.py DATA
 
-DATA has sets of {uniques.fasta.gz,labels.tsv,peers.tsv} in labelled/ and asv-tables/, and SIMM in simu2/.
+DATA has sets of {uniques.fasta.gz,labels.tsv,peers.tsv} in labelled/ and asv-tables/, SIMM in simu2/, and a
+real table in study-lakes-v4/.
 Calibration is also measured on simulated studies that the models were not trained on.
 """
 
@@ -12,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import catch_ml
+from catch_ml.ensemble.reference_features import is_plain_join
 from catch_ml.formats.sequences import read_sequences
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "training_data"))
@@ -68,9 +70,14 @@ def labelled_sets(folder: Path, with_tables: bool = False) -> None:
 
 
 def called_among(chimeras: list[str], good: list[str]) -> str:
-    calls = catch_ml.predict(dict.fromkeys(chimeras + good, 1), mode="reference").predictions["chimera"]
-    count = len(set(chimeras))
-    return f"{calls[:count].sum()} of {count} found, {calls[count:].sum()} of {len(set(good))} good called"
+    result = catch_ml.predict(dict.fromkeys(chimeras + good, 1), mode="reference")
+    calls, count = result.predictions["chimera"].to_numpy(), len(set(chimeras))
+    rows = result.judgement.tidy_rows[result.study.amplicons.unique_of_record[:count]]
+    plain = calls[:count][is_plain_join(result.judgement.findings.reference_fit)[rows]]
+    return (
+        f"{calls[:count].sum()} of {count} found ({plain.sum()} of {len(plain)} plain joins), "
+        f"{calls[count:].sum()} of {len(set(good))} good called"
+    )
 
 
 def simm(data: Path) -> None:
@@ -82,6 +89,15 @@ def simm(data: Path) -> None:
     good = read_sequences(data / "labelled/sim-v4-no-chimeras/uniques.fasta.gz")[1]
     for name, part in (("all", chimeras), ("first 50", chimeras[:50]), ("every 18th", chimeras[::18])):
         print(f"{name}, alone: {called_among(part, [])}; among good sequences: {called_among(part, good)}")
+
+
+def real_study(folder: Path) -> None:
+    """It has no labels, but an ASV that is a cultured organism's gene is almost surely real."""
+    result = catch_ml.predict(folder / "uniques.fasta.gz", table=folder / "counts.tsv.gz", mode="denovo")
+    ours, dada2 = set(result.predictions.query("chimera")["id"]), set(pd.read_csv(folder / "dada2.tsv")["id"])
+    cultured = set((folder / "isolates.txt").read_text().split())
+    for name, removed in (("denovo", ours), ("DADA2", dada2), ("both", ours & dada2)):
+        print(f"{name}: {len(removed)} ASVs removed, {len(removed & cultured)} of {len(cultured)} cultured")
 
 
 def unseen_studies() -> None:
@@ -96,5 +112,6 @@ def unseen_studies() -> None:
 if __name__ == "__main__":
     labelled_sets(Path(sys.argv[1], "labelled"))
     labelled_sets(Path(sys.argv[1], "asv-tables"), with_tables=True)
+    real_study(Path(sys.argv[1], "study-lakes-v4"))
     simm(Path(sys.argv[1]))
     unseen_studies()
