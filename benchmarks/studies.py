@@ -59,7 +59,7 @@ def tally(number: int, mode: str, with_dada2: bool) -> pd.DataFrame:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=10)
+    parser.add_argument("--studies", type=int, default=24)
     parser.add_argument("--mode", default="denovo")
     parser.add_argument("--no-dada2", action="store_true")
     arguments = parser.parse_args()
