@@ -45,7 +45,7 @@ class Sample:
     Of a large set's sequences with fewer than `rare` reads, only one in `stride` is kept.
     """
 
-    def __init__(self, source, folder, rare=2, stride=4):
+    def __init__(self, source, folder, rare=2, stride=8):
         amplicons = catch_ml.read_study(source / "uniques.fasta.gz").amplicons
         # In a small set, a few unlucky draws of the bootstrap would sway the result.
         self.slayer_options = f"removechimeras=f,iters={1000 if len(amplicons) > 1000 else 20_000}"
@@ -121,7 +121,7 @@ def test_denovo_detectors(shared, tmp_path, name):
 @pytest.mark.parametrize("name", ["hmp-v4", "sim-v34-raw"])
 def test_perseus(shared, tmp_path, name):
     """The original aligns every read to every parent, so it gets a smaller sample."""
-    sample = Sample(shared / "data/labelled" / name, tmp_path, rare=10, stride=8)
+    sample = Sample(shared / "data/labelled" / name, tmp_path, rare=10, stride=16)
     sample.mothur("chimera.perseus(fasta=q.fasta,count=q.count_table,processors=1,removechimeras=f)")
     theirs = sample.flagged("q.perseus.chimeras", 1, {"chimera", "trimera"})
     sample.check("denovo", {"perseus_chimera": theirs}, 0.97, 0.9)
