@@ -26,6 +26,8 @@ nav:
       - reference/commands.md
       - reference/library.md
       - reference/formats.md
+      - reference/tables.md
+      - reference/limits.md
   - Methods:
       - methods/reads.md
       - methods/detectors.md

@@ -16,10 +16,10 @@ from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import listed
 from catch_ml.evaluation.categories import CATEGORIES, Categorised
 from catch_ml.evaluation.strains import Strains
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result
+from catch_ml.formats.tsv import as_tsv
 
 _NAMED_AS_MOCK = r"(?i)mock|zymo|(?<![a-z])pos(?:itive)?[ ._-]?(?:control|ctrl)"
 

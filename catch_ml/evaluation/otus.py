@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from catch_ml import __version__
 from catch_ml.evaluation.diversity import shannon
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result
+from catch_ml.formats.tsv import as_tsv
 
 RUN_COLUMNS = ["method", "threshold", "subsample"]
 

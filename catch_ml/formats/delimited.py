@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -135,32 +135,6 @@ def read_columns(
 def plain(name: str) -> str:
     """A name without case, blanks and punctuation."""
     return re.sub(r"[\W_]+", "", name).casefold()
-
-
-def as_tsv(frame: pd.DataFrame, header: bool = True) -> str:
-    """Like `to_csv`, but several times as fast, as each distinct number is formatted once.
-
-    Flags become `true` and `false`, and missing values become empty cells.
-    """
-    rows = zip(*(_texts(column) for _, column in frame.items()), strict=True) if len(frame) else ()
-    return "\n".join([*map("\t".join, chain([_quoted(list(frame))] if header else [], rows)), ""])
-
-
-def _texts(column: pd.Series) -> list[str]:
-    if not pd.api.types.is_numeric_dtype(column):
-        return _quoted(column.to_numpy(object, na_value="").tolist())
-    codes, distinct = pd.factorize(column)
-    texts = [str(value).lower() for value in distinct.tolist()]
-    return np.array([*texts, ""], object)[codes].tolist()
-
-
-def _quoted(cells: list[str]) -> list[str]:
-    def special(text: str) -> bool:
-        return '"' in text or "\t" in text or "\n" in text
-
-    if not special("".join(cells)):
-        return cells
-    return ['"' + cell.replace('"', '""') + '"' if special(cell) else cell for cell in cells]
 
 
 @cache

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.folders import BIOM, FEATURES, TABLE
 from catch_ml.formats.output import write_text
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import chunks
 
 _CELLS_AT_ONCE = 1_000_000  # bounds the memory

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catch_ml.core.errors import CatchError
-from catch_ml.formats.output import SUMMARY
+from catch_ml.formats.output import MANIFEST, SUMMARY
 
 FEATURES, TABLE, BIOM, MEMBERS = "features.fasta", "table.tsv", "table.biom", "members.tsv"
 UNIQUES, PREDICTIONS, CONTAMINANT_READS = "uniques.fasta", "predictions.tsv", "removed.tsv"
@@ -27,6 +27,14 @@ class Contents(NamedTuple):
 def sample_file(folder: Path, sample: str) -> Path:
     """Where `prepare` puts a sample's unique sequences, with their sizes and mean qualities."""
     return folder / "samples" / f"{sample}.fastq.gz"
+
+
+def own_samples(table: Path | None) -> list[str] | None:
+    """The samples of a table that lies, as we wrote it, in a folder of ours; otherwise `None`."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if table and json.loads((table.parent / MANIFEST).read_bytes())["files"][table.name]:
+            return list(json.loads((table.parent / SUMMARY).read_bytes())["samples"])
+    return None
 
 
 def contents_of(folder: Path, with_counts: bool) -> Contents:

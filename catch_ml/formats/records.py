@@ -13,10 +13,11 @@ from catch_ml.core.amplicons import are_counts
 from catch_ml.core.arrays import Ints, Longs
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.core.letters import as_dna
-from catch_ml.formats.delimited import as_tsv, number_in
+from catch_ml.formats.delimited import number_in
 from catch_ml.formats.headers import final_numbers_of, ids_of, samples_of, sizes_of
 from catch_ml.formats.sequences import read_records, sequence_format
 from catch_ml.formats.sources import Source
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress
 
 NO_SIZE = -1

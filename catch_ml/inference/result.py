@@ -11,12 +11,12 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.features import write_features
 from catch_ml.formats.folders import MEMBERS
 from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, as_counted, study_of
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.inference.methods import METHODS
 
 

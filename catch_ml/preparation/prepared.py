@@ -11,13 +11,13 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.qualities import PHRED_OFFSET, Qualities
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.features import write_fasta
 from catch_ml.formats.folders import UNIQUES, sample_file
 from catch_ml.formats.output import SUMMARY, create, output_folder, write_json, write_text
 from catch_ml.formats.sequences import Records
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, study_of
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import chunks
 from catch_ml.tidying.dereplication import of_cells
 

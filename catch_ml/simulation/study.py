@@ -13,11 +13,11 @@ from scipy.sparse import coo_array
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import check_settings
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.features import write_counts, write_fasta
 from catch_ml.formats.folders import TABLE, UNIQUES
 from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.study import Result, Study, study_of
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress, no_progress
 from catch_ml.simulation.community import Community, draw_community
 from catch_ml.simulation.denoiser import Denoiser

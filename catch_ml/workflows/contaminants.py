@@ -18,13 +18,13 @@ from catch_ml.contaminants.scores import score_features
 from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats import qiime2
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.filtered import qiime2_commands, write_filtered
 from catch_ml.formats.folders import BIOM, CONTAMINANT_READS, STEMS
 from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
 from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.study import Result, Study
 from catch_ml.formats.tables.base import Table
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress, no_progress
 from catch_ml.workflows.inputs import Counts, Input, read_study
 

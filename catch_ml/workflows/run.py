@@ -15,7 +15,6 @@ from catch_ml.core.errors import CatchError, UnlikeReference, brief, check_setti
 from catch_ml.ensemble.model import Model, bundled, check_specificity
 from catch_ml.evaluation.mock import MockAssessment
 from catch_ml.evaluation.strains import read_strains
-from catch_ml.formats.delimited import as_tsv
 from catch_ml.formats.features import write_features
 from catch_ml.formats.labels import named_samples
 from catch_ml.formats.output import (
@@ -27,6 +26,7 @@ from catch_ml.formats.output import (
 )
 from catch_ml.formats.sources import Location, check_permission
 from catch_ml.formats.study import study_of
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.inference.methods import METHODS, settings_of
 from catch_ml.inference.result import NamedFeatures
 from catch_ml.preparation.samples import find_samples

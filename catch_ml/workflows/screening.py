@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, vstack
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags
 from catch_ml.ensemble.features.fit import NEAR_EDITS
-from catch_ml.formats.delimited import as_tsv
+from catch_ml.formats.tsv import as_tsv
 from catch_ml.report.chimeras import chimera_sections
 from catch_ml.report.files import MULTIQC, multiqc_table
 from catch_ml.report.page import joined
