@@ -27,6 +27,7 @@ nav:
       - reference/library.md
       - reference/formats.md
       - reference/tables.md
+      - reference/folders.md
       - reference/limits.md
   - Methods:
       - methods/reads.md

@@ -1,5 +1,6 @@
 from .core.amplicons import Amplicons as Amplicons
 from .core.errors import CatchError as CatchError
+from .core.errors import CatchWarning as CatchWarning
 from .ensemble.model import Model as Model
 from .ensemble.training.estimators import PearsonSVC as PearsonSVC
 from .ensemble.training.estimators import PearsonVII as PearsonVII

@@ -4,16 +4,19 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from catch_ml.core.errors import CatchError
+from catch_ml.core.errors import CatchError, CatchWarning
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from catch_ml.runtime.parallel import Progress
 
 
@@ -23,11 +26,11 @@ def say(message: str) -> None:
         _print(message)
 
 
-def tell(notices: Iterable[str], warnings: Iterable[str]) -> None:
+def tell(notices: Iterable[str], cautions: Iterable[str]) -> None:
     """What a library call noticed. Warnings show even under `--quiet`."""
     for notice in notices:
         say(notice)
-    for warning in warnings:
+    for warning in cautions:
         _print(f"Warning: {warning}")
 
 
@@ -36,22 +39,34 @@ def conclude(result: Any, output: Path | None) -> None:
     say(f"{result} Results are in {output}." if output else str(result))
 
 
+def print_table(frame: pd.DataFrame, float_format: str = "%.4f", missing: str = "NA") -> None:
+    """On standard output, which people send to a file and open in a spreadsheet."""
+    from catch_ml.formats.tsv import as_text
+
+    shown = frame.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    text = shown.to_csv(sep="\t", float_format=float_format, na_rep=missing, lineterminator="\n", index=False)
+    click.echo(text, nl=False)
+
+
 @contextmanager
-def working(output: Path | None = None, inputs: Iterable[Path] = ()) -> Iterator[Progress]:
-    """Refuse an unusable `output`, then give a `Progress` that draws on a terminal.
+def working(
+    output: Path | None = None, names: Iterable[str] = (), inputs: Iterable[Path] = ()
+) -> Iterator[Progress]:
+    """Hold `output` for the files `names`, or refuse it. Then give a `Progress` that draws on a terminal.
 
     Elsewhere, only stages with a total of 0 are announced.
     """
-    from catch_ml.formats.output import check_output_folder
+    from catch_ml.formats.claim import claim_folder
     from catch_ml.runtime.jit import on_first_compile
 
     notice = "Compiling for this machine. That takes up to a minute, on the first run only."
     context = click.get_current_context()  # worker threads compile too, and have no context of their own
-    if output:
-        command = context.command_path.removeprefix(context.find_root().command_path).strip()
-        check_output_folder(output, command, inputs)
-    with on_first_compile(lambda: context.invoke(say, notice)), _display() as progress:
-        yield progress
+    command = context.command_path.removeprefix(context.find_root().command_path).strip()
+    with claim_folder(output, command) if output else nullcontext() as claim:
+        if claim:
+            claim.expect(names, references=inputs)
+        with on_first_compile(lambda: context.invoke(say, notice)), _display() as progress:
+            yield progress
 
 
 @contextmanager
@@ -107,7 +122,7 @@ class Program(Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _usage_errors_in_one_line(ctx):
+            with _usage_errors_in_one_line(ctx), _warnings_in_one_line():
                 result = super().invoke(ctx)
             sys.stdout.flush()
         except click.exceptions.Exit, click.Abort:
@@ -132,6 +147,21 @@ def _usage_errors_in_one_line(context: click.Context) -> Iterator[None]:
     except click.UsageError as error:
         command = (error.ctx or context).command_path
         _fail(f"{' '.join(error.format_message().split())} See {command} --help.", 2)
+
+
+@contextmanager
+def _warnings_in_one_line() -> Iterator[None]:
+    """Ours, that is. Those of libraries stay as Python's settings have them."""
+
+    def show(message: Warning | str, *place: Any) -> None:
+        if isinstance(message, CatchWarning):
+            tell([], [str(message)])
+        else:
+            usual(message, *place)
+
+    with warnings.catch_warnings(action="always", category=CatchWarning):
+        usual, warnings.showwarning = warnings.showwarning, show  # type: ignore[assignment]
+        yield
 
 
 def switches() -> list[click.Parameter]:

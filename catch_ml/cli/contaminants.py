@@ -60,7 +60,9 @@ def contaminants(inputs: tuple[Path, ...], output: Path, **settings: Any) -> Non
     catch-ml contaminants table.tsv --samples samples.csv -o clean
     catch-ml contaminants out/ --blank 'NTC*' -o clean
     """
-    with working(output, inputs) as progress:
+    from catch_ml.workflows.contaminants import CONTAMINANT_FILES
+
+    with working(output, CONTAMINANT_FILES, inputs) as progress:
         result = catch_ml.find_contaminants(inputs, **settings, progress=progress)
         result.write(output)
     conclude(result, output)

@@ -7,7 +7,7 @@ import click
 
 import catch_ml
 from catch_ml.cli import options
-from catch_ml.cli.console import Group, conclude, working
+from catch_ml.cli.console import Group, conclude, print_table, working
 from catch_ml.inference.methods import METHODS
 
 
@@ -27,7 +27,7 @@ def chimeras(predictions: Path, labels: Path) -> None:
     """
 
     scores = catch_ml.evaluate_chimeras(predictions, labels)
-    click.echo(scores.to_csv(sep="\t", float_format="%.4f", na_rep="NA", lineterminator="\n"), nl=False)
+    print_table(scores.reset_index())
 
 
 @evaluate.command()
@@ -76,12 +76,13 @@ def clusters(inputs: tuple[Path, ...], output: Path | None, **settings: Any) -> 
     catch-ml evaluate clusters uniques.fasta --species labels.tsv --method average --method swarm
     catch-ml evaluate clusters mock.fasta --mock-reference zymo.fasta --clusters otus/
     """
-    with working(output, inputs) as progress:
+    from catch_ml.evaluation.otus import CLUSTER_FILES
+
+    with working(output, CLUSTER_FILES, inputs) as progress:
         result = catch_ml.evaluate_clusters(inputs, **settings, progress=progress)
         if output:
             result.write(output)
-    table = result.means.to_csv(sep="\t", float_format="%.6g", na_rep="NA", lineterminator="\n", index=False)
-    click.echo(table, nl=False)
+    print_table(result.means, "%.6g")
     conclude(result, output)
 
 
@@ -131,11 +132,11 @@ def mock(inputs: tuple[Path, ...], reference: Path, output: Path | None, **setti
     catch-ml evaluate mock out/ --reference zymo.fasta --sample 'Mock*'
     catch-ml evaluate mock rep_seqs.qza --table table.qza --reference zymo.fasta -o assessed
     """
-    with working(output, inputs) as progress:
+    from catch_ml.evaluation.mock import MOCK_FILES
+
+    with working(output, MOCK_FILES, inputs) as progress:
         result = catch_ml.evaluate_mock(inputs, reference, **settings, progress=progress)
         if output:
             result.write(output)
-    click.echo(
-        result.samples.to_csv(sep="\t", float_format="%.4f", na_rep="NA", lineterminator="\n"), nl=False
-    )
+    print_table(result.samples.reset_index())
     conclude(result, output)

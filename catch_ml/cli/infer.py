@@ -84,17 +84,22 @@ def infer(
     catch-ml infer merged/*.fastq.gz -o out --method dada2
     catch-ml infer predicted/ -o out --method uclust --threshold 0.03
     """
-    from catch_ml.inference.result import Inference, Sweep
+    from catch_ml.inference.methods import thresholds_of
+    from catch_ml.inference.result import Inference, Sweep, expect_inference
+    from catch_ml.workflows.inputs import Counts
 
     if sweep is not None and given["threshold"] is not None:
         raise click.UsageError("Give --threshold or --sweep, not both.")
     settings = method_settings(method, given)
-    with working(output, inputs) as progress:
+    counts = {name: given.pop(name) for name in Counts.__annotations__}
+    with working(output, inputs=inputs) as progress:
+        study = catch_ml.read_study(inputs, **counts, progress=progress)
+        expect_inference(output, study, biom, None if sweep is None else thresholds_of(method, sweep))
         result: Inference | Sweep
         if sweep is None:
-            result = catch_ml.infer(inputs, method, **given, **settings, progress=progress)
+            result = catch_ml.infer(study, method, **given, **settings, progress=progress)
         else:
             settings.pop("threshold", None)
-            result = catch_ml.sweep(inputs, method, sweep, **given, **settings, progress=progress)
+            result = catch_ml.sweep(study, method, sweep, **given, **settings, progress=progress)
         result.write(output, biom=biom)
     conclude(result, output)

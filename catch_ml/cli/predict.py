@@ -41,13 +41,23 @@ def predict(
     catch-ml predict merged/*.fastq.gz -o out
     """
     from catch_ml.formats.filtered import QIIME2_SCRIPT, qiime2_commands
+    from catch_ml.workflows.inputs import read_unscreened
+    from catch_ml.workflows.predict import check_printable, expect_prediction
 
     piped = str(output) == "-"
     beside = [settings[name] for name in ("table", "names", "groups") if settings[name]]
     if piped and (report or uchimeout or accnos or beside or len(inputs) > 1):
         raise click.UsageError("These inputs and options give several files, so -o must name a folder.")
-    with working(None if piped else output, [*inputs, *beside]) as progress:
-        result = catch_ml.predict(inputs, **settings, progress=progress)
+    counts = {name: settings.pop(name) for name in ("table", "names", "groups")}
+    with working(None if piped else output, inputs=[*inputs, *beside]) as progress:
+        study = read_unscreened(
+            inputs, **counts, underscore_sizes=settings["underscore_sizes"], progress=progress
+        )
+        if piped:
+            check_printable(study)
+        else:
+            expect_prediction(output, study, settings["reference"], report, uchimeout, accnos)
+        result = catch_ml.predict(study, **settings, progress=progress)
         if not piped:
             result.write(output, report=report, uchimeout=uchimeout, accnos=accnos, progress=progress)
     if piped:

@@ -90,7 +90,13 @@ def prepare(reads: tuple[Path, ...], output: Path, **keywords: Any) -> None:
     READS is a folder, FASTQ files, or a sample sheet with the columns sample, forward and reverse.
     The output folder is an input of predict and infer.
     """
-    with working(output, reads) as progress:
-        prepared = catch_ml.prepare(reads, progress=progress, **keywords)
+    from catch_ml.formats.claim import expect_results
+    from catch_ml.preparation.prepared import prepared_files
+    from catch_ml.preparation.samples import find_samples
+
+    with working(output, inputs=reads) as progress:
+        layout = find_samples(reads)
+        expect_results(output, "prepare", prepared_files(layout.samples), layout.paths)
+        prepared = catch_ml.prepare(layout, progress=progress, **keywords)
         prepared.write(output)
     conclude(prepared, output)

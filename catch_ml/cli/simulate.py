@@ -44,7 +44,9 @@ def simulate(output: Path, **settings: Any) -> None:
     Writes uniques.fasta, its counts by sample in table.tsv, labels.tsv, and the community's true sequences
     in members.fasta.
     """
-    with working(output) as progress:
+    from catch_ml.simulation.study import SIMULATION_FILES
+
+    with working(output, SIMULATION_FILES) as progress:
         result = catch_ml.simulate(**settings, progress=progress)
-    result.write(output)
+        result.write(output)
     say(f"{result} Results are in {output}.")

@@ -7,7 +7,7 @@ import click
 
 import catch_ml
 from catch_ml.cli import options
-from catch_ml.cli.console import say, working
+from catch_ml.cli.console import print_table, say, working
 
 
 @click.command()
@@ -52,9 +52,11 @@ def train(inputs: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """
     import pandas as pd
 
-    with working(output, inputs) as progress:
+    from catch_ml.ensemble.model import MODEL_FILES
+
+    with working(output, MODEL_FILES, inputs) as progress:
         model = catch_ml.train(inputs, **settings, progress=progress)
-    model.save(output)
+        model.save(output)
     figures = pd.DataFrame.from_dict(model.training["held_out"], orient="index")
-    click.echo(figures.rename_axis("held_out").to_csv(sep="\t", float_format="%.4f"), nl=False)
+    print_table(figures.rename_axis("held_out").reset_index(), missing="")
     say(f"Trained a {model.mode} model on {model.training['rows']:,} rows. It is in {output}.")

@@ -1,10 +1,14 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and the one warning."""
 
 from collections.abc import Collection, Iterable
 
 
 class CatchError(ValueError):
     """Input or settings that cannot be used. The message is one line: file, record and remedy."""
+
+
+class CatchWarning(UserWarning):
+    """Writing results does something to an earlier one that the user should know of."""
 
 
 class NoAbundances(CatchError):

@@ -22,6 +22,7 @@ from catch_ml.formats.sources import Location, check_permission
 FORMAT_VERSION = 1
 MODES = ("denovo", "reference", "combined")
 _DESCRIPTION, _ARRAYS = "model.json", "model.npz"
+MODEL_FILES = (_DESCRIPTION, _ARRAYS)
 _CURVE_COLUMNS = ("cutoff", "specificity", "sensitivity")
 
 

@@ -17,6 +17,7 @@ from catch_ml.formats.headers import match_key
 from catch_ml.formats.labels import ID_NAMES, is_missing, loose_name, one_spelling
 from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.study import Study
+from catch_ml.formats.tsv import from_text
 
 type Membership = Location | pd.DataFrame
 Names = NDArray[np.object_]
@@ -82,11 +83,13 @@ def _read_names(study: Study, source: Source, column: str) -> Names:
         {"id": (*ID_NAMES, "read id", "read"), column: _SYNONYMS[column], "sample": ()},
         ("id", column),
     )
-    table["id"] = table["id"].map(match_key)
+    table["id"] = table["id"].map(from_text).map(match_key)
     # People type species. Programs name clusters, and may tell two apart by case alone.
     names = table[column]
     table[column] = one_spelling(names) if column == "species" else names.mask(names.map(is_missing), "")
-    records = pd.DataFrame({"id": list(map(match_key, study.ids))}, dtype=table["id"].dtype)
+    records = pd.DataFrame(
+        {"id": [match_key(from_text(name)) for name in study.ids]}, dtype=table["id"].dtype
+    )
     if "sample" in table and study.sample_of_record is not None:
         samples = study.amplicons.samples
         records["sample"] = np.array(samples, object)[study.sample_of_record]

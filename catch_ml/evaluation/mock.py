@@ -16,12 +16,16 @@ from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import listed
 from catch_ml.evaluation.categories import CATEGORIES, Categorised
 from catch_ml.evaluation.strains import Strains
-from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result
 from catch_ml.formats.tsv import as_tsv
 
 _NAMED_AS_MOCK = r"(?i)mock|zymo|(?<![a-z])pos(?:itive)?[ ._-]?(?:control|ctrl)"
+
+MOCK_TABLES = ("samples.tsv", "features.tsv", "strains.tsv", "rarefaction.tsv")
+MOCK_FILES = (*MOCK_TABLES, SUMMARY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,14 +88,10 @@ class MockAssessment(Result):
 
     def write_tables(self, folder: Path) -> None:
         """Write the four tables straight into a folder, for callers that have their own `output_folder`."""
-        tables = {
-            "samples": self.samples.reset_index(),
-            "features": self.features,
-            "strains": self.strains.reset_index(allow_duplicates=True),
-            "rarefaction": self.rarefaction,
-        }
-        for name, frame in tables.items():
-            write_text(folder / f"{name}.tsv", as_tsv(frame.round(6)))
+        strains = self.strains.reset_index(allow_duplicates=True)
+        frames = self.samples.reset_index(), self.features, strains, self.rarefaction
+        for name, frame in zip(MOCK_TABLES, frames, strict=True):
+            write_text(folder / name, as_tsv(frame.round(6)))
 
     def _only(self, chosen: Flags) -> MockAssessment:
         kept = self.samples.index[chosen]

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from catch_ml import __version__
 from catch_ml.evaluation.diversity import shannon
-from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result
 from catch_ml.formats.tsv import as_tsv
@@ -43,6 +44,10 @@ def cluster_agreement(cells: pd.DataFrame) -> dict[str, float]:
     distance = (shannon(cells["reads"]) - min(entropies)) / max(entropies) if max(entropies) else 0.0
     means = {name: float(np.average(cells[name], weights=cells["reads"])) for name in ("precision", "recall")}
     return {"nid": max(distance, 0.0)} | means
+
+
+_TABLES = ("scores", "means", "best", "cells")
+CLUSTER_FILES = (*(f"{name}.tsv" for name in _TABLES), SUMMARY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,7 +83,7 @@ class ClusterAssessment(Result):
     def write(self, folder: Location) -> None:
         """Write scores.tsv, means.tsv, best.tsv, cells.tsv and summary.json."""
         with output_folder(folder, "evaluate clusters", self.paths) as staging:
-            for name in ("scores", "means", "best", "cells"):
+            for name in _TABLES:
                 write_text(staging / f"{name}.tsv", as_tsv(getattr(self, name).round(6)))
             messages = {"notices": self.notices, "warnings": self.warnings}
             write_json(

@@ -1,43 +1,54 @@
 """A feature table and its sequences, written afresh."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
-import pandas as pd
 from scipy.sparse import csr_array
 
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.formats.folders import BIOM, FEATURES, TABLE
 from catch_ml.formats.output import write_text
-from catch_ml.formats.tsv import as_tsv
-from catch_ml.runtime.parallel import chunks
+from catch_ml.formats.tsv import as_cells, check_exact
 
-_CELLS_AT_ONCE = 1_000_000  # bounds the memory
+
+def feature_files(biom: bool) -> list[str]:
+    return [FEATURES, TABLE] + [BIOM] * biom
 
 
 def write_features(folder: Path, ids: Sequence[str], features: Amplicons, biom: bool = False) -> None:
-    """Write features.fasta, table.tsv and, on request, table.biom."""
-    write_fasta(folder / FEATURES, ids, features)
+    """The headers are the bare ids, as phyloseq and QIIME 2 match them whole with the table's."""
+    write_fasta(folder / FEATURES, ids, features.sequences)
     write_counts(folder / TABLE, ["#OTU ID", *features.samples], ids, features.counts)
     if biom:
         _write_biom(folder / BIOM, ids, features)
 
 
-def write_fasta(path: Path, ids: Iterable[str], amplicons: Amplicons) -> None:
-    records = zip(ids, amplicons.sizes.tolist(), amplicons.sequences, strict=True)
-    write_text(path, (f">{name};size={size}\n{sequence}\n" for name, size, sequence in records))
+def write_uniques(path: Path, ids: Iterable[str], amplicons: Amplicons) -> None:
+    """With `;size=N`, for the tools that take their abundances from there."""
+    headers = (f"{name};size={size}" for name, size in zip(ids, amplicons.sizes.tolist(), strict=True))
+    write_fasta(path, headers, amplicons.sequences)
+
+
+def write_fasta(path: Path, headers: Iterable[str], sequences: Iterable[str]) -> None:
+    write_text(path, (f">{header}\n{dna}\n" for header, dna in zip(headers, sequences, strict=True)))
 
 
 def write_counts(path: Path, header: list[str], ids: Sequence[str], counts: csr_array) -> None:
-    def rows(part: slice) -> str:
-        frame = pd.DataFrame(counts[part].toarray())
-        frame.insert(0, "id", pd.Series(ids[part], dtype=object))
-        return as_tsv(frame, header=False)
+    def rows() -> Iterator[list[str]]:
+        yield as_cells(header)
+        for name, (start, stop) in zip(as_cells(ids), pairwise(counts.indptr.tolist()), strict=True):
+            cells = [name] + ["0"] * counts.shape[1]
+            filled = counts.indices[start:stop].tolist(), counts.data[start:stop].tolist()
+            for sample, reads in zip(*filled, strict=True):
+                cells[sample + 1] = str(reads)
+            yield cells
 
-    parts = chunks(0, len(ids), _CELLS_AT_ONCE // len(header) + 1)
-    write_text(path, as_tsv(pd.DataFrame(columns=header)), map(rows, parts))
+    check_exact(header[1:], "sample name", path.name)
+    check_exact(ids, "id", path.name)
+    write_text(path, ("\t".join(cells) + "\n" for cells in rows()))
 
 
 def _write_biom(path: Path, ids: Sequence[str], features: Amplicons) -> None:

@@ -1,13 +1,16 @@
 """A study written back in the form that it came in, split into what stays and what goes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from scipy.sparse import csr_array
 
-from catch_ml.core.arrays import Flags
+from catch_ml.core.arrays import Flags, Longs
 from catch_ml.formats import qiime2
 from catch_ml.formats.folders import BIOM, PREDICTIONS, STEMS
+from catch_ml.formats.headers import with_size
 from catch_ml.formats.output import create, write_text
 from catch_ml.formats.records import SequenceFile
 from catch_ml.formats.sequences import Records
@@ -16,6 +19,17 @@ from catch_ml.formats.study import Study
 from catch_ml.runtime.parallel import Progress, no_progress
 
 QIIME2_SCRIPT = "import-into-qiime2.sh"
+
+
+def filtered_files(study: Study, stems: tuple[str, str] = STEMS[PREDICTIONS]) -> list[str]:
+    """The names that `write_filtered` uses."""
+    files: list[SequenceFile | None] = [*study.files]
+    names = [_output_name(study, file, stem) for file in files or [None] for stem in stems]
+    return (
+        names
+        + (study.table.file_names if study.table else [])
+        + [QIIME2_SCRIPT] * bool(qiime2_commands(study))
+    )
 
 
 def write_filtered(
@@ -31,11 +45,12 @@ def write_filtered(
     `removed` and `counts` have a row for each record.
     """
     files: list[SequenceFile | None] = [*study.files]
+    sizes = counts.sum(axis=1)
     for file in files or [None]:
         kept_path, removed_path = (folder / _output_name(study, file, stem) for stem in stems)
         done = file.records.start if file else 0
         with create(kept_path) as kept_stream, create(removed_path) as removed_stream:
-            for records, flags in flagged_records(study, removed, file):
+            for records, flags in flagged_records(study, removed, sizes, file):
                 kept_stream.write(records.text((~flags).tolist()))
                 removed_stream.write(records.text(flags.tolist()))
                 progress("Writing", done := done + len(records), len(removed))
@@ -52,13 +67,18 @@ def write_table(study: Study, folder: Path, removed: Flags, counts: csr_array) -
 
 
 def flagged_records(
-    study: Study, flags: Flags, file: SequenceFile | None = None
+    study: Study, removed: Flags, sizes: Longs, file: SequenceFile | None = None
 ) -> Iterator[tuple[Records, Flags]]:
-    """Each batch of records, of one file or of all, with its share of `flags`."""
+    """Each batch of records, of one file or of all, with its share of `removed`.
+
+    A record that stays with fewer reads has the `sizes` that are left in its header.
+    """
     first = file.records.start if file else 0
     for records in study.records(file):
-        yield records, flags[first : first + len(records)]
-        first += len(records)
+        span, headers = slice(first, first := first + len(records)), list(records.headers)
+        for row in np.flatnonzero(~removed[span] & (sizes[span] != study.sizes[span])).tolist():
+            headers[row] = with_size(headers[row], sizes[span][row])
+        yield replace(records, headers=headers), removed[span]
 
 
 def qiime2_commands(study: Study, stem: str = STEMS[PREDICTIONS][0]) -> list[str]:

@@ -27,6 +27,12 @@ def sizes_of(headers: Sequence[str]) -> list[str]:
     return _field(_SIZE, headers, ("size=", "/ab="))
 
 
+def with_size(header: str, size: int) -> str:
+    """The header with another abundance, if it states one."""
+    found = _SIZE.match(header)
+    return f"{header[: found.start(1)]}{size}{header[found.end(1) :]}" if found and found[1] else header
+
+
 def samples_of(headers: Sequence[str]) -> list[str]:
     """The text of each `;sample=NAME` or `;barcodelabel=NAME`, empty where there is none."""
     return _field(_SAMPLE, headers, ("sample=", "barcodelabel="))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from catch_ml.core.arrays import Flags
 from catch_ml.formats.study import Study
+from catch_ml.formats.tsv import as_text
 
 _PARENTS = ["parent_a", "parent_b", "closest"]
 _IDENTITIES = [f"identity_{pair}" for pair in ("model", "a", "b", "ab", "closest")]
@@ -19,7 +20,11 @@ def uchimeout_lines(
 ) -> Iterator[str]:
     """A row for each record, most abundant sequence first. `scores` has a row for each unique sequence."""
     labels = [header.split(maxsplit=1)[0] for records in study.records() for header in records.headers]
-    names = [*(labels[record] for record in study.representatives.tolist()), *reference_ids, "*"]
+    names = [
+        *(labels[record] for record in study.representatives.tolist()),
+        *map(as_text, reference_ids),
+        "*",
+    ]
     scores = scores.fillna(0)
     modelled = (scores["parent_a"] >= 0) & (scores["parent_b"] >= 0)
     cells = zip(

@@ -11,13 +11,26 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs
-from catch_ml.formats.features import write_features
+from catch_ml.formats.claim import expect_results
+from catch_ml.formats.features import feature_files, write_features
 from catch_ml.formats.folders import MEMBERS
-from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, as_counted, study_of
-from catch_ml.formats.tsv import as_tsv
+from catch_ml.formats.tsv import as_tsv, check_exact
 from catch_ml.inference.methods import METHODS
+
+_SWEEP = "sweep.tsv"
+
+
+def expect_inference(folder: Location, study: Study, biom: bool, thresholds: list[float] | None) -> None:
+    """Make now the refusals that writing the features of a study would bring."""
+    check_exact(study.amplicons.samples, "sample name", study.name)
+    names = [*feature_files(biom), MEMBERS, SUMMARY]
+    if thresholds:
+        names = [*(f"{at}/{name}" for at in thresholds for name in names), _SWEEP, SUMMARY]
+    expect_results(folder, "infer", names, study.paths)
 
 
 class NamedFeatures(Result):
@@ -139,7 +152,7 @@ class Sweep(Result):
             for threshold, result in self.results.items():
                 (staging / str(threshold)).mkdir()
                 result.write_into(staging / str(threshold), biom=biom)
-            write_text(staging / "sweep.tsv", as_tsv(self.overview))
+            write_text(staging / _SWEEP, as_tsv(self.overview))
             write_json(staging / SUMMARY, {"method": first.method, "sweep": self.overview.to_dict("records")})
 
     def __str__(self) -> str:

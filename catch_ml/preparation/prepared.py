@@ -11,15 +11,20 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.qualities import PHRED_OFFSET, Qualities
-from catch_ml.formats.features import write_fasta
-from catch_ml.formats.folders import UNIQUES, sample_file
-from catch_ml.formats.output import SUMMARY, create, output_folder, write_json, write_text
+from catch_ml.formats.features import write_uniques
+from catch_ml.formats.folders import READS, UNIQUES, sample_file
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import create, output_folder, write_json, write_text
 from catch_ml.formats.sequences import Records
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, study_of
 from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import chunks
 from catch_ml.tidying.dereplication import of_cells
+
+
+def prepared_files(samples: list[str]) -> list[str]:
+    return [UNIQUES, READS, SUMMARY, *map(sample_file, samples)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +63,9 @@ class Prepared(Result):
         """Write uniques.fasta, a dereplicated FASTQ file for each sample, reads.tsv and summary.json."""
         with output_folder(folder, "prepare", self.inputs) as staging:
             ids = (f"uniq{row + 1}" for row in range(len(self.amplicons)))
-            write_fasta(staging / UNIQUES, ids, self.amplicons)
+            write_uniques(staging / UNIQUES, ids, self.amplicons)
             self._write_samples(staging)
-            write_text(staging / "reads.tsv", as_tsv(self.kept.join(self.dropped).reset_index()))
+            write_text(staging / READS, as_tsv(self.kept.join(self.dropped).reset_index()))
             write_json(staging / SUMMARY, self.summary)
 
     def __str__(self) -> str:
@@ -78,7 +83,7 @@ class Prepared(Result):
         order = np.lexsort((-cells.data, cells.col))
         bounds = np.searchsorted(cells.col[order], np.arange(len(self.amplicons.samples) + 1)).tolist()
         for column, sample in enumerate(self.amplicons.samples):
-            with create(sample_file(folder, sample)) as fastq:
+            with create(folder / sample_file(sample)) as fastq:
                 for part in chunks(bounds[column], bounds[column + 1], 20_000):
                     chosen = order[part]
                     rows, qualities = cells.row[chosen], of_cells(self.qualities, chosen)

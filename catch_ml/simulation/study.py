@@ -13,8 +13,9 @@ from scipy.sparse import coo_array
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import check_settings
-from catch_ml.formats.features import write_counts, write_fasta
+from catch_ml.formats.features import write_counts, write_fasta, write_uniques
 from catch_ml.formats.folders import TABLE, UNIQUES
+from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.study import Result, Study, study_of
 from catch_ml.formats.tsv import as_tsv
@@ -27,6 +28,9 @@ from catch_ml.simulation.settings import Settings
 
 # Among raw reads, a join closer than this to a true sequence cannot be told from a read error.
 MIN_CHIMERA_DISTANCE = 3
+
+_MEMBERS, _LABELS = "members.fasta", "labels.tsv"
+SIMULATION_FILES = (UNIQUES, _MEMBERS, _LABELS, TABLE, SUMMARY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,11 +51,11 @@ class Simulation(Result):
         """Write uniques.fasta, labels.tsv, table.tsv, members.fasta and summary.json."""
         ids, amplicons = list(self.labels["id"]), self.amplicons
         with output_folder(folder, "simulate") as out:
-            write_fasta(out / UNIQUES, ids, amplicons)
-            write_text(out / "members.fasta", (f">member{n}\n{it}\n" for n, it in enumerate(self.members, 1)))
-            write_text(out / "labels.tsv", as_tsv(self.labels))
+            write_uniques(out / UNIQUES, ids, amplicons)
+            write_fasta(out / _MEMBERS, (f"member{n + 1}" for n in range(len(self.members))), self.members)
+            write_text(out / _LABELS, as_tsv(self.labels))
             write_counts(out / TABLE, ["id", *amplicons.samples], ids, amplicons.counts)
-            write_json(out / "summary.json", {"settings": asdict(self.settings), **self.counts_by_label()})
+            write_json(out / SUMMARY, {"settings": asdict(self.settings), **self.counts_by_label()})
 
     def as_study(self) -> Study:
         return study_of(self.amplicons)

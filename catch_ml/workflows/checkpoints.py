@@ -16,7 +16,10 @@ from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Bytes
 from catch_ml.core.qualities import Qualities
+from catch_ml.formats.claim import remove_unfinished
+from catch_ml.formats.manifest import files_under, input_digest
 from catch_ml.formats.output import output_file
+from catch_ml.formats.sources import Source
 
 FOLDER = "checkpoints"
 _SPARSE_PARTS = ("data", "indices", "indptr")
@@ -50,19 +53,23 @@ class Stage:
 class Checkpoints:
     """A file for each step, which holds as long as all that led up to it stays the same.
 
-    `reused` names the steps that were read back. Without an `output` folder nothing is saved.
+    `reused` names the steps that were read back. The caller holds the `output` folder; without one,
+    nothing is saved.
     """
 
     def __init__(self, output: Path | None) -> None:
         self.reused: list[str] = []
         self._folder = output and output / FOLDER
-        self._history = hashlib.sha256(__version__.encode())
+        self._history = hashlib.sha256()
+        if self._folder:
+            self._history.update(_code_version())
+            remove_unfinished(self._folder)
 
     def step(self, name: str, depends_on: object, work: Callable[[], Stage]) -> Stage:
-        """`depends_on` is the step's settings. A `Path` in them stands for its files' sizes and times."""
-        self._history.update(json.dumps([name, depends_on], default=_fingerprint, sort_keys=True).encode())
+        """`depends_on` is the step's settings. A `Path` or `Source` in them stands for its content."""
         if self._folder is None:
             return work()
+        self._history.update(json.dumps([name, depends_on], default=_fingerprint, sort_keys=True).encode())
         path, key = self._folder / f"{name}.npz", self._history.hexdigest()
         if stage := _load(path, key):
             self.reused.append(name)
@@ -74,12 +81,23 @@ class Checkpoints:
 
 
 def _fingerprint(setting: object) -> object:
+    """Sizes and times would not do: files from one archive can agree in both."""
     if isinstance(setting, np.generic):
         return setting.item()
-    if not isinstance(setting, Path) or not (setting.is_file() or setting.is_dir()):
-        return os.urandom(8).hex()  # an object in memory or a pipe cannot be known again
-    files = [setting] if setting.is_file() else sorted(filter(Path.is_file, setting.rglob("*")))
-    return [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    if isinstance(setting, Source):
+        return [setting.member, _fingerprint(setting.path)]
+    if isinstance(setting, Path) and setting.is_file():
+        return [setting.name, input_digest(setting)]
+    if isinstance(setting, Path) and setting.is_dir():
+        return {name: _fingerprint(setting / name) for name in files_under(setting)}
+    return os.urandom(8).hex()  # an object in memory or a pipe cannot be known again
+
+
+def _code_version() -> bytes:
+    """Installations from two commits can have one version number."""
+    package = Path(__file__).parents[1]
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".xz", ".tsv"))
+    return " ".join([__version__, *map(input_digest, files)]).encode()
 
 
 def _save(path: Path, key: str, stage: Stage) -> None:

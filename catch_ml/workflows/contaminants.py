@@ -20,7 +20,8 @@ from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats import qiime2
 from catch_ml.formats.filtered import qiime2_commands, write_filtered
 from catch_ml.formats.folders import BIOM, CONTAMINANT_READS, STEMS
-from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.study import Result, Study
 from catch_ml.formats.tables.base import Table
@@ -29,6 +30,8 @@ from catch_ml.runtime.parallel import Progress, no_progress
 from catch_ml.workflows.inputs import Counts, Input, read_study
 
 TESTS = ("auto", "frequency", "prevalence", "combined", "either", "both")
+_SCORES = "scores.tsv"
+CONTAMINANT_FILES = (_SCORES, CONTAMINANT_READS, SUMMARY)  # beside the filtered input
 
 
 def find_contaminants(
@@ -148,14 +151,14 @@ class Contaminants(Result):
         """Write all results, or none, to `folder`; those of an earlier run are replaced."""
         data, flagged = self.data, self.scores["contaminant"].to_numpy(bool)
         inputs = data.paths if isinstance(data, Study) else [data.source.path] if data.source.path else []
-        with output_folder(folder, "contaminants", inputs + self.sheet_paths) as staging:
+        with output_folder(folder, "contaminants", inputs, self.sheet_paths) as staging:
             if isinstance(data, Study):
                 write_filtered(
                     data, staging, _of_records(flagged, data), data.counts, STEMS[CONTAMINANT_READS]
                 )
             else:
                 data.write(staging, ~flagged, data.counts)
-            for name, frame in (("scores.tsv", self.scores), (CONTAMINANT_READS, self.samples.reset_index())):
+            for name, frame in ((_SCORES, self.scores), (CONTAMINANT_READS, self.samples.reset_index())):
                 write_text(staging / name, as_tsv(frame))
             write_json(staging / SUMMARY, self.summary)
 

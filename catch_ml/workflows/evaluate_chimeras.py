@@ -13,6 +13,7 @@ from catch_ml.formats.folders import PREDICTIONS
 from catch_ml.formats.headers import match_key
 from catch_ml.formats.labels import read_labels
 from catch_ml.formats.sources import Location, Source
+from catch_ml.formats.tsv import from_text
 
 if TYPE_CHECKING:
     from catch_ml.workflows.predict import Prediction
@@ -36,6 +37,7 @@ def evaluate_chimeras(predictions: Calls, labels: pd.DataFrame | Location) -> pd
         predictions = Path(predictions) / PREDICTIONS
     called_source, labels_source = Source.at(predictions), Source.at(labels)
     calls, truth = _read_calls(called_source), read_labels(labels_source)
+    truth["id"] = truth["id"].map(from_text)
     keys = ["id"]
     if "sample" in calls and "community" in truth and truth["community"].isin(calls["sample"]).all():
         truth, keys = truth.rename(columns={"community": "sample"}), ["id", "sample"]
@@ -69,7 +71,9 @@ def evaluate_chimeras(predictions: Calls, labels: pd.DataFrame | Location) -> pd
 def _read_calls(source: Source) -> pd.DataFrame:
     required = ("id", "size", "chimera")
     text = read_columns(source, dict.fromkeys([*required, "sample", "reads_removed"], ()), required)
-    calls = text.assign(id=text["id"].map(match_key))
+    calls = text.assign(id=text["id"].map(from_text).map(match_key))
+    if "sample" in text:
+        calls["sample"] = text["sample"].map(from_text)
     for column in {"size", "reads_removed"} & set(text):
         calls[column] = text[column].map(number_in)
     calls["chimera"] = text["chimera"].map(lambda cell: {"true": True, "false": False}.get(cell.lower()))

@@ -4,16 +4,18 @@ import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 import pandas as pd
 
 from catch_ml.core.amplicons import Amplicons
-from catch_ml.core.errors import CatchError, check_settings
-from catch_ml.formats.folders import PREDICTIONS, contents_of, sample_file
+from catch_ml.core.errors import CatchError, brief, check_settings
+from catch_ml.formats.folders import contents_of, own_table
 from catch_ml.formats.sources import Location, Source, only_path
 from catch_ml.formats.study import Result, Study, as_counted, join_sources, study_of
+from catch_ml.formats.tsv import formulas_in
 from catch_ml.runtime.parallel import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -60,9 +62,15 @@ def read_study(reads: Input, *, progress: Progress = no_progress, **counts: Unpa
         if beside:
             raise CatchError(f"{type(reads).__name__} has its own counts; leave out table, names and groups")
         return _of_object(reads)
-    if (folder := only_path(reads)) and _is_folder(folder):
-        return _of_folder(folder, beside, underscores, progress)
-    return join_sources(_sources_of(reads), beside, underscores, progress)
+    if (path := only_path(reads)) and _is_folder(path):
+        study = _of_folder(path, beside, underscores, progress)
+    elif path and not beside and (table := own_table(path)):
+        study = join_sources([Source.at(path)], {"table": Source.at(table)}, underscores, progress)
+        study.notices.append(f"Took the counts from {table}, which was written with {path.name}.")
+    else:
+        study = join_sources(_sources_of(reads), beside, underscores, progress)
+    study.warnings.extend(_formula_warnings(study))
+    return study
 
 
 def read_unscreened(reads: Input, **options: Any) -> Study:
@@ -86,9 +94,20 @@ def _of_folder(folder: Path, beside: dict[str, Source], underscores: bool, progr
     beside = beside or {name: Source.at(path) for name, path in found.counts.items()}
     sources = list(map(Source.at, found.files))
     study = join_sources(sources, beside, underscores or found.underscore_sizes, progress)
-    if study.amplicons.samples == [found.files[0].stem] and len(found.samples) == 1:  # a name of ours
+    named_by_us = [[source.plain_name.stem] for source in (*sources, *beside.values())]
+    if study.amplicons.samples in named_by_us and len(found.samples) == 1:
         study = replace(study, amplicons=replace(study.amplicons, samples=found.samples))
-    return replace(study, screened=(folder / PREDICTIONS).is_file())
+    return replace(study, screened=found.command == "predict")
+
+
+def _formula_warnings(study: Study) -> list[str]:
+    """The apostrophe would make a program miss those rows."""
+    names = chain(study.ids.batches(), [study.amplicons.samples] * (study.sample_of_record is not None))
+    return [
+        f"{study.name}: a spreadsheet would take names such as {brief(formulas[0])} for formulas, so lists "
+        "of the records have them with an apostrophe in front."
+        for formulas in islice(filter(None, map(formulas_in, names)), 1)
+    ]
 
 
 def _sources_of(reads: object) -> list[Source]:
@@ -121,7 +140,7 @@ def _files_at(path: Location) -> Sequence[Location]:
     if not _is_folder(Path(path)):
         return [path]
     found = contents_of(Path(path), with_counts=False)
-    if found.files[0].parent != sample_file(Path(path), "").parent:
+    if found.command != "prepare":
         raise CatchError(f"{path}: this folder of results is a whole study; give it alone")
     return found.files
 

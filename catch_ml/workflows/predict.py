@@ -20,17 +20,22 @@ from catch_ml.core.errors import CatchError, NoAbundances
 from catch_ml.ensemble.judgement import Judgement
 from catch_ml.ensemble.judging import judge
 from catch_ml.ensemble.model import Model
-from catch_ml.formats.filtered import flagged_records, write_filtered, write_table
+from catch_ml.formats.claim import expect_results
+from catch_ml.formats.filtered import filtered_files, flagged_records, write_filtered, write_table
 from catch_ml.formats.folders import PREDICTIONS
-from catch_ml.formats.output import SUMMARY, output_folder, write_json, write_text
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study
+from catch_ml.formats.tsv import check_exact
 from catch_ml.formats.uchimeout import uchimeout_lines
 from catch_ml.report.explanation import Explanation, explain, find_record
-from catch_ml.report.files import write_report
+from catch_ml.report.files import MULTIQC, REPORT, write_report
 from catch_ml.runtime.parallel import Progress, no_progress, on_scheduler
 from catch_ml.tidying.dereplication import of_part
 from catch_ml.workflows.inputs import Counts, Input, read_unscreened
+
+_UCHIMEOUT, _ACCNOS = "uchimeout.tsv", "chimeras.accnos"
 
 
 def predict(
@@ -203,13 +208,10 @@ class Prediction(Result):
         `report` adds an HTML page and a table for MultiQC, `uchimeout` vsearch's 18-column table, and
         `accnos` mothur's list of the removed ids.
         """
-        if accnos and self.study.ids_clash:
-            raise CatchError(
-                f"{self.study.name}: ids stand for different sequences in different samples, so a list of "
-                "them would remove real ones; leave out --accnos, or give every record its own id"
-            )
-        reference = self.settings["reference"]
-        with output_folder(folder, "predict", self.study.paths + [reference] * bool(reference)) as staging:
+        _check_ids(self.study, uchimeout, accnos)
+        with output_folder(
+            folder, "predict", self.study.paths, filter(None, [self.settings["reference"]])
+        ) as staging:
             write_filtered(self.study, staging, self.removed, self._counts_left, progress=progress)
             write_text(staging / PREDICTIONS, self.study.ids.tables(self._rows))
             write_json(staging / SUMMARY, self.summary)
@@ -218,20 +220,17 @@ class Prediction(Result):
             if uchimeout:
                 scores, references = self.judgement.uchime_table(), self.judgement.reference_ids
                 write_text(
-                    staging / "uchimeout.tsv", uchimeout_lines(self.study, scores, references, self.removed)
+                    staging / _UCHIMEOUT, uchimeout_lines(self.study, scores, references, self.removed)
                 )
             if accnos:
-                write_text(
-                    staging / "chimeras.accnos", (f"{name}\n" for name in self._ids_removed_everywhere())
-                )
+                write_text(staging / _ACCNOS, (f"{name}\n" for name in self._ids_removed_everywhere()))
 
     def write_clean(self, stream: IO[bytes]) -> None:
         """Write the one input file, without its chimeras, to a binary stream such as standard output."""
-        if len(self.study.sources) > 1:
-            raise CatchError("several input files cannot share standard output; name a folder with -o")
+        check_printable(self.study)
         if self.study.files:
-            for records, kept in flagged_records(self.study, ~self.removed):
-                stream.write(records.text(kept.tolist()).encode())
+            for records, removed in flagged_records(self.study, self.removed, self._counts_left.sum(axis=1)):
+                stream.write(records.text((~removed).tolist()).encode())
             return
         with tempfile.TemporaryDirectory() as scratch:
             write_table(self.study, Path(scratch), self.removed, self._counts_left)
@@ -282,6 +281,10 @@ class Prediction(Result):
         study = self.study
         rows = self._verdicts.take(study.amplicons.unique_of_record[records]).reset_index(drop=True)
         rows["chimera"] = self.removed[records]
+        # Nearly every sequence has a best pair of parents, which means nothing unless reads were removed.
+        whole = ~self.removed[records] & (self._reads_removed[records] == 0)
+        rows.loc[whole, ["parent_a", "parent_b"]] = ""
+        rows.loc[whole, ["breakpoint_min", "breakpoint_max"]] = pd.NA
         rows.insert(0, "id", pd.Series(ids, dtype=object))
         rows.insert(1, "size", study.sizes[records])
         if study.sample_of_record is not None:
@@ -296,6 +299,36 @@ class Prediction(Result):
         for name in compress(self.study.ids, (~self.removed).tolist()):
             gone.pop(name, None)
         return list(gone)
+
+
+def expect_prediction(
+    folder: Location, study: Study, reference: Location | None, report: bool, uchimeout: bool, accnos: bool
+) -> None:
+    """Make now the refusals that `Prediction.write` would bring."""
+    _check_ids(study, uchimeout, accnos)
+    extras = [REPORT, MULTIQC] * report + [_UCHIMEOUT] * uchimeout + [_ACCNOS] * accnos
+    names = [*filtered_files(study), PREDICTIONS, SUMMARY, *extras]
+    expect_results(folder, "predict", names, study.paths, filter(None, [reference]))
+
+
+def check_printable(study: Study) -> None:
+    """Make the refusals of `Prediction.write_clean`."""
+    if len(study.files) > 1:
+        raise CatchError("several input files cannot share standard output; name a folder with -o")
+    if study.table and not study.files:
+        study.table.check_writable()
+
+
+def _check_ids(study: Study, uchimeout: bool, accnos: bool) -> None:
+    if study.table:
+        study.table.check_writable()
+    if accnos and study.ids_clash:
+        raise CatchError(
+            f"{study.name}: ids stand for different sequences in different samples, so a list of "
+            "them would remove real ones; leave out --accnos, or give every record its own id"
+        )
+    for ids in study.ids.batches() if uchimeout else ():
+        check_exact(ids, "id", study.name)
 
 
 def _as_json(setting: object) -> object:

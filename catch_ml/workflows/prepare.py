@@ -6,14 +6,14 @@ from typing import Any
 from catch_ml.core.errors import check_settings
 from catch_ml.formats.sources import Location
 from catch_ml.preparation.prepared import Prepared
-from catch_ml.preparation.samples import find_samples
+from catch_ml.preparation.samples import Layout, find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
 from catch_ml.preparation.streaming import prepare_samples
 from catch_ml.runtime.parallel import Progress, no_progress
 
 
 def prepare(
-    reads: Location | Iterable[Location],
+    reads: Location | Iterable[Location] | Layout,
     *,
     threads: int | None = None,
     progress: Progress = no_progress,
@@ -24,7 +24,7 @@ def prepare(
     Parameters
     ----------
     reads
-        A folder, FASTQ files or a sample sheet. Samples and mates are found by the files' names.
+        A folder, FASTQ files or a sample sheet. Samples and mates are found by the files' names and reads.
     **settings
         Those of `catch_ml.preparation.ReadSettings`. What is left out comes from the data.
 
@@ -34,4 +34,5 @@ def prepare(
         The unique sequences and the reads kept at each step. `write` saves them for `predict` and `infer`.
     """
     check_settings("prepare", settings, READ_SETTINGS)
-    return prepare_samples(find_samples(reads), ReadSettings(**settings), threads, progress)
+    layout = reads if isinstance(reads, Layout) else find_samples(reads)
+    return prepare_samples(layout, ReadSettings(**settings), threads, progress)

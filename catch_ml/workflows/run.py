@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,26 +14,23 @@ from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, UnlikeReference, brief, check_settings
 from catch_ml.ensemble.model import Model, bundled, check_specificity
-from catch_ml.evaluation.mock import MockAssessment
+from catch_ml.evaluation.mock import MOCK_TABLES, MockAssessment
 from catch_ml.evaluation.strains import read_strains
-from catch_ml.formats.features import write_features
+from catch_ml.formats.claim import claim_folder
+from catch_ml.formats.features import feature_files, write_features
+from catch_ml.formats.folders import READS
 from catch_ml.formats.labels import named_samples
-from catch_ml.formats.output import (
-    SUMMARY,
-    check_output_folder,
-    output_folder,
-    write_json,
-    write_text,
-)
+from catch_ml.formats.manifest import SUMMARY
+from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location, check_permission
 from catch_ml.formats.study import study_of
-from catch_ml.formats.tsv import as_tsv
+from catch_ml.formats.tsv import as_tsv, check_exact
 from catch_ml.inference.methods import METHODS, settings_of
 from catch_ml.inference.result import NamedFeatures
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
 from catch_ml.preparation.streaming import prepare_samples
-from catch_ml.report.files import write_page
+from catch_ml.report.files import MULTIQC, REPORT, write_page
 from catch_ml.report.page import Html, Section
 from catch_ml.report.run import run_sections
 from catch_ml.runtime.parallel import Progress, no_progress, on_scheduler
@@ -41,9 +39,16 @@ from catch_ml.workflows.checkpoints import Checkpoints, Notes, Stage
 from catch_ml.workflows.evaluate_mock import evaluate_mock
 from catch_ml.workflows.infer import infer
 from catch_ml.workflows.predict import predict
-from catch_ml.workflows.screening import beside_chimeras, without_chimeras, without_near_joins
+from catch_ml.workflows.screening import (
+    CHIMERA_FILES,
+    NEAR_JOIN_FILES,
+    beside_chimeras,
+    without_chimeras,
+    without_near_joins,
+)
 
 ORDERS = ("before", "after")
+_MOCK = "mock"
 
 
 def run(
@@ -105,13 +110,13 @@ def run(
     if chimeras == "after" and own_filter and _judges_near_joins(mode, model):
         method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
     layout = find_samples(reads)
-    inputs = layout.paths + ([Path(reference).absolute()] if reference else [])
+    references = [Path(reference).absolute()] if reference else []
     strains = read_strains(mock_reference) if mock_reference else None
     if mock_samples and not strains:
         raise CatchError("--mock-sample needs the mock's sequences; give them with --mock-reference")
     named_samples(mock_samples, layout.samples, "the input")  # fail early
-    if output is not None:
-        check_output_folder(output, "run", inputs)
+    for lane in layout.lanes if output is not None else ():
+        check_exact([lane.sample], "sample name", lane.files[0].name)
 
     sharing: dict[str, Any] = {"threads": threads, "progress": progress}
 
@@ -148,28 +153,35 @@ def run(
         summary = {name: result.summary[name] for name in ("features", "parameters", "details")}
         return Stage(result.features, Notes(kept, summary, result.notices, result.warnings))
 
-    files = [[lane.sample, *(file.path for file in lane.files)] for lane in layout.lanes]
+    files = [[lane.sample, *lane.files] for lane in layout.lanes]
     steps: list[tuple[str, object, Callable[[], Stage]]] = [
-        ("preparation", [files, asdict(read_settings)], prepared),
+        ("preparation", [files, layout.notices, asdict(read_settings)], prepared),
         ("inference", [method, method_settings], inferred),
     ]
     steps.insert(1 if chimeras == "before" else 2, ("chimeras", [judging, bundled("models")], screened))
+    names = [*feature_files(biom), READS, SUMMARY, REPORT, MULTIQC, *CHIMERA_FILES]
     if chimeras == "before" and denoises:
         steps.append(("near joins", [], screened_again))
-    checkpoints = Checkpoints(None if output is None else Path(output))
+        names += NEAR_JOIN_FILES
+    if strains:
+        names += [f"{_MOCK}/{name}" for name in MOCK_TABLES]
     notes: dict[str, Notes] = {}
     raw = set_aside = None
-    with on_scheduler(scheduler):
-        for name, depends_on, work in steps:
-            stage = checkpoints.step(name, depends_on, work)
-            notes[name], set_aside = stage.notes, stage.chimeras or set_aside
-            raw = stage if stage.qualities and METHODS[method].qualities else raw
-    result = Run(stage.amplicons, method, notes, inputs, checkpoints.reused)
-    if strains:
-        mock = evaluate_mock(result, strains, samples=mock_samples, **sharing)
-        result = replace(result, mock=mock if mock_samples else mock.positive_controls())
-    if output is not None:
-        result.write(output, biom=biom)
+    with nullcontext() if output is None else claim_folder(output, "run") as claim:
+        if claim:
+            claim.expect(names, layout.paths, references)
+        checkpoints = Checkpoints(claim.folder if claim else None)
+        with on_scheduler(scheduler):
+            for name, depends_on, work in steps:
+                stage = checkpoints.step(name, depends_on, work)
+                notes[name], set_aside = stage.notes, stage.chimeras or set_aside
+                raw = stage if stage.qualities and METHODS[method].qualities else raw
+        result = Run(stage.amplicons, method, notes, layout.paths, references, checkpoints.reused)
+        if strains:
+            mock = evaluate_mock(result, strains, samples=mock_samples, **sharing)
+            result = replace(result, mock=mock if mock_samples else mock.positive_controls())
+        if claim:
+            result.write(claim.folder, biom=biom)
     return result
 
 
@@ -181,6 +193,7 @@ class Run(NamedFeatures):
     method: str
     notes: Mapping[str, Notes]
     inputs: list[Path]
+    references: list[Path]
     reused: list[str]
     mock: MockAssessment | None = None
 
@@ -221,18 +234,19 @@ class Run(NamedFeatures):
             **({"mock": self.mock.summary} if self.mock else {}),
             "notices": self.notices,
             "warnings": self.warnings,
-            "inputs": list(map(str, self.inputs)),
+            "inputs": list(map(str, self.inputs + self.references)),
             "versions": {"catch-ml": __version__},
         }
 
     def write(self, folder: Location, *, biom: bool = False) -> None:
         """Write all results, or none, to `folder`; those of an earlier run are replaced."""
-        with output_folder(folder, "run", self.inputs + (self.mock.inputs if self.mock else [])) as staging:
+        references = self.references + (self.mock.inputs if self.mock else [])
+        with output_folder(folder, "run", self.inputs, references) as staging:
             if self.mock:
-                self.mock.write_tables(staging / "mock")
+                self.mock.write_tables(staging / _MOCK)
             write_features(staging, self.ids, self.features, biom)
             texts = {name: text for notes in self.notes.values() for name, text in notes.files.items()}
-            texts["reads.tsv"] = as_tsv(self.kept.reset_index())
+            texts[READS] = as_tsv(self.kept.reset_index())
             for name, text in texts.items():
                 write_text(staging / name, text)
             source = Path(os.path.commonpath(self.inputs)).name

@@ -8,6 +8,7 @@ from scipy.sparse import coo_array, vstack
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags
 from catch_ml.ensemble.features.fit import NEAR_EDITS
+from catch_ml.formats.sequences import Records
 from catch_ml.formats.tsv import as_tsv
 from catch_ml.report.chimeras import chimera_sections
 from catch_ml.report.files import MULTIQC, multiqc_table
@@ -15,12 +16,15 @@ from catch_ml.report.page import joined
 from catch_ml.workflows.checkpoints import Notes, Stage
 from catch_ml.workflows.predict import Prediction
 
+CHIMERA_FILES = ("chimeras.tsv", "chimera_parents.fasta")
+NEAR_JOIN_FILES = ("near_joins.tsv", "near_join_parents.fasta")
+
 
 def without_chimeras(prediction: Prediction) -> Stage:
     beside = ("samples", "notices", "warnings", "inputs", "versions", "records", "chimeric_records")
     summary = {name: value for name, value in prediction.summary.items() if name not in beside}
     files = {
-        "chimeras.tsv": _with_parents(prediction, prediction.removed),
+        **_listed(prediction, prediction.removed, *CHIMERA_FILES),
         MULTIQC: json.dumps(multiqc_table(prediction.summary["samples"])),
     }
     # The run's own overview takes the place of the first section.
@@ -63,11 +67,13 @@ def without_near_joins(features: Amplicons, prediction: Prediction) -> Stage:
     goes = (prediction.removed & (fit.single_edits <= NEAR_EDITS)[judgement.tidy_rows])[rows]
     clean = features.take(np.flatnonzero(~goes))
     summary = {"chimeric_sequences": int(goes.sum()), "chimeric_reads": int(features.sizes[goes].sum())}
-    files = {"near_joins.tsv": _with_parents(prediction, np.isin(np.arange(len(table)), rows[goes]))}
+    files = _listed(prediction, np.isin(np.arange(len(table)), rows[goes]), *NEAR_JOIN_FILES)
     return Stage(clean, Notes({"without near joins": clean.depths.tolist()}, summary, [], [], {}, files))
 
 
-def _with_parents(prediction: Prediction, removed: Flags) -> str:
-    rows = prediction.predictions.assign(sequence=prediction.study.amplicons.sequences, chimera=removed)
-    parents = rows["id"].isin(rows["parent_a"][removed]) | rows["id"].isin(rows["parent_b"][removed])
-    return as_tsv(rows[removed | parents])
+def _listed(prediction: Prediction, removed: Flags, table: str, fasta: str) -> dict[str, str]:
+    """A table of the removed sequences, and the parents among the reads that it names."""
+    rows = prediction.predictions.assign(sequence=prediction.study.amplicons.sequences)
+    parents = rows[rows["id"].isin(rows["parent_a"][removed]) | rows["id"].isin(rows["parent_b"][removed])]
+    records = Records(parents["id"].tolist(), parents["sequence"].tolist())
+    return {table: as_tsv(rows[removed]), fasta: records.text()}

@@ -81,7 +81,7 @@ def test_run_leaves_no_near_join(tmp_path, real, near_join, chimeras):
     listed = pd.read_csv(
         tmp_path / "out" / ("near_joins.tsv" if chimeras == "before" else "chimeras.tsv"), sep="\t"
     )
-    assert near_join[2] in set(listed.query("chimera")["sequence"])
+    assert near_join[2] in set(listed["sequence"]) and set(listed["sequence"]).isdisjoint(real)
 
 
 @pytest.mark.parametrize("seed", range(40_001, 40_005))

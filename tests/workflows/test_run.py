@@ -46,9 +46,11 @@ def test_run_with_no_options(cli, tmp_path, reads, community):
     assert steps == prepared | {"chimera-free": real, "in features": real, "without near joins": real}
     assert pd.read_csv(out / "reads.tsv", sep="\t", index_col=0).sum().to_dict() == steps
     calls = pd.read_csv(out / "chimeras.tsv", sep="\t", index_col="id")
+    parents = sequences_in(out / "chimera_parents.fasta")
+    assert len(calls) == 4 and calls["chimera"].all()
     for n in range(1, 5):
         row = calls[calls["sequence"] == community.sequences[f"chimera{n}"]].iloc[0]
-        assert calls["sequence"][row["parent_a"]] == community.sequences[f"real{n}"]
+        assert parents[row["parent_a"]] == community.sequences[f"real{n}"]
     page = (out / "report.html").read_text()
     assert "Reads kept by sample" in page and "Chimeras: breakpoints" in page and f"{total:,}" in page
     assert "&lt;b&gt;blank" in page and "<b>blank" not in page

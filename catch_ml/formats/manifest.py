@@ -1,0 +1,82 @@
+"""The hidden list of a folder's results, which tells them from a user's files and from a user's edits."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+MANIFEST = ".catch-ml.json"
+SUMMARY = "summary.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`files` has each result's size and `digests` its content, by name. `inputs` are names, by digest.
+
+    The first release wrote neither digests nor inputs.
+    """
+
+    command: str
+    files: dict[str, int]
+    digests: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of_files(cls, folder: Path, command: str, inputs: dict[str, str]) -> Manifest:
+        names = files_under(folder)
+        sizes = {name: (folder / name).stat().st_size for name in names}
+        return cls(command, sizes, {name: _digest(folder / name) for name in names}, inputs)
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest | None:
+        """`None` if it is missing or damaged, so that no file counts as ours."""
+        try:
+            entries = json.loads((folder / MANIFEST).read_bytes())
+            parts = (dict(entries.get(part, {})) for part in ("files", "digests", "inputs"))
+            return cls(entries["command"], *parts)
+        except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError:
+            return None
+
+    def within(self, subfolder: str) -> Manifest:
+        def moved[Value](entries: dict[str, Value]) -> dict[str, Value]:
+            parts = ((*name.partition("/"), value) for name, value in entries.items())
+            return {rest: value for first, _, rest, value in parts if first == subfolder}
+
+        return Manifest(self.command, moved(self.files), moved(self.digests), self.inputs)
+
+    def is_intact(self, folder: Path, name: str) -> bool:
+        """Whether a file is listed, and still as it was written."""
+        path = folder / name
+        if not path.is_file() or path.stat().st_size != self.files.get(name):
+            return False
+        return name not in self.digests or self.digests[name] == _digest(path)
+
+
+def files_under(folder: Path) -> list[str]:
+    paths = (root / name for root, _, names in folder.walk() for name in names)
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def known_by_content(inputs: Iterable[Path]) -> dict[str, str]:
+    """The names of some files, by their digests."""
+    return dict(sorted((input_digest(path), path.name) for path in inputs if path.is_file()))
+
+
+def input_digest(path: Path) -> str:
+    """Raw reads are large, so a file is read again only if the system says that it was touched."""
+    status = path.stat()
+    return _remembered(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _remembered(path: Path, *stamp: int) -> str:
+    return _digest(path)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
