@@ -92,7 +92,6 @@ def test_a_table_in_memory_replaces_the_folders_and_an_imported_one_is_no_rival(
     folder = tmp_path / "screened"
     predict(reads, table=counts).write(folder)
     assert infer(folder, table=2 * counts[:8]).table.sum().tolist() == [2120, 1960, 1280]
-    (folder / "table.tsv").rename(folder / "table.biom")  # BIOM's text form
     (folder / "table.qza").touch()
     assert infer(folder).table.sum().tolist() == [1060, 980, 640]
 

@@ -168,7 +168,7 @@ def test_only_what_lost_reads_names_parents_and_headers_follow(cli, tmp_path, co
     study = type(community)(community.sequences, counts)
     (tmp_path / "in.fasta").write_text(study.fasta("{id};size={size}; note"))
     (tmp_path / "in.tsv").write_text(study.table())
-    cli("predict", "in.fasta", "--table", "in.tsv", "--per-sample", "--mode", "denovo", "-o", "out")
+    cli("predict", "in.fasta", "--table", "in.tsv", "--per-sample", "-o", "out")
     left = pd.read_csv("out/table.tsv", sep="\t", index_col=0).sum(axis=1)
     assert left["chimera1"] == 30
     headers = Path("out/nonchimeras.fasta").read_text().splitlines()[::2]

@@ -148,7 +148,8 @@ def test_only_steps_that_still_hold_are_reused(tmp_path, community):
     assert reused() == ["preparation", "inference", "near joins"]
     inserts.popitem()
     save_pair(out.parent, fragments(inserts))
-    assert counts_of(catch_ml.run(out.parent, out).features) == inserts
+    with pytest.warns(catch_ml.CatchWarning, match="other input"):
+        assert counts_of(catch_ml.run(out.parent, out).features) == inserts
 
 
 @pytest.mark.parametrize("chimeras", ["before", "after"])
