@@ -111,8 +111,12 @@ def examine(
         findings = replace(
             findings, denoised=looks_denoised(findings.rules) if denoised is None else denoised
         )
-    if reference is None:
-        return findings
+    return findings if reference is None else with_reference(findings, reference, threads, progress)
+
+
+def with_reference(
+    findings: Findings, reference: Reference, threads: int | None, progress: Progress
+) -> Findings:
     queries = np.flatnonzero(findings.rules.searchable)
-    scores = scan_reference(amplicons.sequences, queries, reference, threads, progress)
+    scores = scan_reference(findings.amplicons.sequences, queries, reference, threads, progress)
     return replace(findings, reference=scores)

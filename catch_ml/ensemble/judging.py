@@ -1,7 +1,5 @@
 """From amplicons to verdicts: tidy the reads, choose the mode and the model, and run the detectors."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,16 +9,19 @@ from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, NoAbundances, UnlikeReference
 from catch_ml.ensemble.features.fit import Fit
 from catch_ml.ensemble.features.reference import resembles_reference
-from catch_ml.ensemble.findings import Findings, examine
+from catch_ml.ensemble.findings import Findings, examine, with_reference
 from catch_ml.ensemble.judgement import Judgement
 from catch_ml.ensemble.model import MODES, Model, check_specificity
+from catch_ml.ensemble.probe import unlike_in_sample
 from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.reference.database import Reference
 from catch_ml.reference.loading import load_reference
-from catch_ml.runtime.parallel import Progress
+from catch_ml.runtime.parallel import Progress, no_progress
 from catch_ml.tidying import Tidied, tidy
 
 MAX_UNIQUES = 20_000_000  # over ten times the largest studies that users report
+_MOST = 0.5  # of the sequences, less misreadings: if more are unlike the reference, it is of another gene
+_NEARLY_ALL = 0.9  # the same before the search among the reads, while misreadings still count
 _MANY_CHIMERAS, _MAX_UNSEEN_SHARE = 5, 0.15  # fewer may be chance; primers and ragged ends leave less
 _MIN_REPEATED_SHARE = 0.05  # of reads: parents must repeat, and with fewer hardly any does
 _STRAYS = "The counts look like duplicate records, so most chimeras will be missed; give real abundances."
@@ -41,6 +42,33 @@ _WHY_MODE = {
 }
 
 
+def check_judging(
+    *,
+    mode: str,
+    reference: Path | None,
+    model: Path | Model | None,
+    specificity: float | None,
+    progress: Progress = no_progress,
+) -> tuple[str, Model | None]:
+    """Make every refusal of `judge` that needs no reads. Returns the mode that follows, and the user's model.
+
+    Their reference is loaded, and `judge` finds it in memory. A pipe gives it only once, so that must wait.
+    """
+    if specificity is not None:
+        check_specificity(specificity)
+    if mode not in ("auto", *MODES):
+        raise CatchError(f"mode must be auto, {', '.join(MODES)}, not {mode!r}")
+    own_model = Model.load(model) if isinstance(model, Path) else model
+    if own_model and mode not in ("auto", own_model.mode):
+        raise CatchError(f"the model was trained for {own_model.mode} mode, not {mode}; leave out --mode")
+    mode = own_model.mode if own_model else mode
+    if mode == "denovo" and reference:
+        raise CatchError("denovo mode uses no reference; leave out --reference, or use combined mode")
+    if reference and str(reference) != "-" and not reference.is_fifo():
+        load_reference(reference, progress)
+    return mode, own_model
+
+
 def judge(
     amplicons: Amplicons,
     *,
@@ -54,16 +82,14 @@ def judge(
     progress: Progress,
 ) -> Judgement:
     """Give each sequence its probability of being a chimera. `predict` describes the keywords."""
-    own_model = Model.load(model) if isinstance(model, Path) else model
-    if own_model and mode not in ("auto", own_model.mode):
-        raise CatchError(f"the model was trained for {own_model.mode} mode, not {mode}; leave out --mode")
-    mode = own_model.mode if own_model else mode
-    _check(amplicons, mode, reference, specificity)
+    mode, own_model = check_judging(
+        mode=mode, reference=reference, model=model, specificity=specificity, progress=progress
+    )
+    _check_reads(amplicons, mode)
     database = None if mode == "denovo" else load_reference(reference, progress)
     tidied = tidy(amplicons, threads)
     as_denoised = False if own_model and not own_model.denoised else denoised
-    look = partial(examine, tidied.amplicons, threads=threads, progress=progress, denoised=as_denoised)
-    findings = _settle_mode(partial(look, concatemers=tidied.joined_forms), tidied, mode, database, reference)
+    findings = _settle_mode(tidied, mode, database, reference, as_denoised, threads, progress)
 
     strays = findings.mode == "reference" and amplicons.has_abundances
     why = _WHY_MODE["strays" if strays else findings.mode].format(_name(reference))
@@ -84,22 +110,52 @@ def judge(
 
 
 def _settle_mode(
-    look: Callable[..., Findings], tidied: Tidied, mode: str, database: Reference | None, path: Path | None
+    tidied: Tidied,
+    mode: str,
+    database: Reference | None,
+    path: Path | None,
+    denoised: bool | None,
+    threads: int | None,
+    progress: Progress,
 ) -> Findings:
     """`auto` uses all that applies. A reference for another gene is refused, unless `auto` chose it."""
-    findings = look(mode if mode != "auto" else "combined" if tidied.ranked else "reference", database)
-    if findings.reference_fit is None:
-        return findings
-    searchable, counted = findings.rules.searchable, tidied.amplicons.has_abundances
-    searched, unlike = searchable.sum(), (searchable & ~resembles_reference(findings.reference_fit)).sum()
-    if 2 * unlike <= searched:
-        return findings
-    if mode != "auto" or path or not counted:
+    amplicons, concatemers = tidied.amplicons, tidied.joined_forms
+    among_reads = partial(examine, amplicons, "denovo", None, threads, progress, denoised, concatemers)
+    if database is None:
+        return among_reads()
+    may_do_without = mode == "auto" and not path and amplicons.has_abundances
+    combined = mode == "combined" or (mode == "auto" and tidied.ranked)
+    findings = Findings(amplicons, concatemers)
+    try:
+        if combined and not may_do_without:
+            _probe(findings, database, _NEARLY_ALL, threads)
+        findings = among_reads() if combined else findings
+        return _compared(findings, database, threads, progress)
+    except UnlikeReference as how_many:
+        if may_do_without:
+            return findings if combined else among_reads()
+        remedy = "use --mode denovo" if amplicons.has_abundances else "give abundances"
         raise UnlikeReference(
-            f"{unlike:,} of {searched:,} sequences are unlike anything in {_name(path)}; give a reference "
-            f"for this gene with --reference, or {'use --mode denovo' if counted else 'give abundances'}"
-        )
-    return replace(findings, reference=None) if tidied.ranked else look("denovo", None)
+            f"{how_many} are unlike anything in {_name(path)}; give a reference for this gene with "
+            f"--reference, or {remedy}"
+        ) from None
+
+
+def _compared(findings: Findings, database: Reference, threads: int | None, progress: Progress) -> Findings:
+    """With what the reference shows, unless most sequences are unlike it."""
+    _probe(findings, database, _MOST, threads)
+    searchable = findings.rules.searchable
+    findings = with_reference(findings, database, threads, progress)
+    assert findings.reference_fit
+    unlike = np.count_nonzero(searchable & ~resembles_reference(findings.reference_fit))
+    if unlike > _MOST * searchable.sum():
+        raise UnlikeReference(f"{unlike:,} of {searchable.sum():,} sequences")
+    return findings
+
+
+def _probe(findings: Findings, database: Reference, share: float, threads: int | None) -> None:
+    if counts := unlike_in_sample(findings.amplicons, findings.rules.searchable, database, share, threads):
+        raise UnlikeReference("{:,} of {:,} sampled sequences".format(*counts))
 
 
 def _check_own_reference(findings: Findings, fit: Fit, name: str) -> list[str]:
@@ -128,15 +184,9 @@ def _blindness(amplicons: Amplicons) -> list[str]:
     ]
 
 
-def _check(amplicons: Amplicons, mode: str, reference: Path | None, specificity: float | None) -> None:
-    if specificity is not None:
-        check_specificity(specificity)
-    if mode not in ("auto", *MODES):
-        raise CatchError(f"mode must be auto, {', '.join(MODES)}, not {mode!r}")
+def _check_reads(amplicons: Amplicons, mode: str) -> None:
     if mode in ("denovo", "combined") and not amplicons.has_abundances:
         raise NoAbundances(f"{mode} mode needs abundances, and none were found")
-    if mode == "denovo" and reference:
-        raise CatchError("denovo mode uses no reference; leave out --reference, or use combined mode")
     if len(amplicons) > MAX_UNIQUES:
         raise CatchError(f"the limit is {MAX_UNIQUES:,} distinct sequences; split the study by sample")
 

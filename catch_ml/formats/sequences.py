@@ -8,7 +8,11 @@ from catch_ml.core.errors import CatchError
 from catch_ml.core.letters import PAST_MAX_LENGTH
 from catch_ml.formats import qiime2
 from catch_ml.formats.fastq import fastq_batches
+from catch_ml.formats.metering import Metered
 from catch_ml.formats.sources import BLOCK, MAX_RECORD, Location, Source, reading
+
+MAX_RECORDS = 100_000_000  # in a file: several whole MiSeq runs
+_FORETELLING = 0.01  # of that many records show the size of one, and take little memory
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,36 @@ def read_records(location: Location | Source) -> Iterator[Records]:
     kind = sequence_format(source)
     if kind is None:
         raise CatchError(f"{source.name}: this is not FASTA or FASTQ, which start with > or @")
-    return filter(None, _fasta(source) if kind == "fasta" else _fastq(source))
+    return _within_limits(source, kind)
+
+
+def _within_limits(source: Source, kind: str) -> Iterator[Records]:
+    """Once the start of a file suggests too many records, they are counted before more are held."""
+    metered, done, counted = Metered.of(source), 0, False
+    for records in filter(None, _fasta(metered) if kind == "fasta" else _fastq(metered)):
+        done += len(records)
+        if not counted and done > _FORETELLING * MAX_RECORDS and done > MAX_RECORDS * metered.share_read:
+            counted = True
+            _check_count(source, _count_roughly(Metered.of(source), kind))
+        _check_count(source, done)
+        yield records
+
+
+def _check_count(source: Source, records: int) -> None:
+    if records > MAX_RECORDS:
+        raise CatchError(
+            f"{source.name}: holds more than the limit of {MAX_RECORDS:,} records; dereplicate the reads, "
+            "as catch-ml prepare does, or split the study by sample"
+        )
+
+
+def _count_roughly(source: Source, kind: str) -> int:
+    """Up to the limit, and without parsing. Records in an unusual layout may be missed."""
+    mark, count = b"\n>" if kind == "fasta" else b"\n+\n", 0
+    with source.open() as stream:
+        while count <= MAX_RECORDS and (block := stream.read(BLOCK)):
+            count += block.count(mark)
+    return count
 
 
 def _fasta(source: Source) -> Iterator[Records]:

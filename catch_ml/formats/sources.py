@@ -79,6 +79,12 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed according to their content. Do nothing but read inside the block."""
+        with self.open_with_file() as (stream, _):
+            yield stream
+
+    @contextmanager
+    def open_with_file(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The same, and the file that they are unpacked from, whose position shows how far that has come."""
         with reading(self.name), ExitStack() as stack:
             stream: IO[bytes] = io.BytesIO(self.content)
             if self.path:
@@ -86,9 +92,10 @@ class Source:
                     raise CatchError(f"{self.name}: the file changed while it was in use; run again")
                 # A stream without a name keeps xopen from trusting the suffix.
                 stream = stack.enter_context(os.fdopen(os.open(self.path, os.O_RDONLY), "rb"))
+            file = stream
             if self.member:
                 stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
-            yield stack.enter_context(xopen(stream, "rb", threads=0))
+            yield stack.enter_context(xopen(stream, "rb", threads=0)), file
 
     def first_bytes(self) -> bytes:
         with self.open() as stream:

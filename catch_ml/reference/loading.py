@@ -2,23 +2,21 @@
 
 import hashlib
 import os
-import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, cast
 
-import numpy as np
+from xxhash import xxh3_128
 
 from catch_ml.core.errors import CatchError
 from catch_ml.core.letters import MIN_JUDGED, as_dna
 from catch_ml.formats.headers import ids_of
-from catch_ml.formats.output import output_file
 from catch_ml.formats.sequences import read_records
-from catch_ml.formats.sources import Location, Source
+from catch_ml.formats.sources import Location, Source, reading
 from catch_ml.reference.database import Reference, build_reference
 from catch_ml.reference.isolates import ISOLATES_PATH
 from catch_ml.reference.taxonomy import Lineage, lineage_of
-from catch_ml.runtime.jit import cache_folder
+from catch_ml.runtime.cache import keep, recall
 from catch_ml.runtime.parallel import Progress, no_progress
 
 MAX_SEQUENCES = 600_000  # SILVA's NR 99 fits
@@ -26,72 +24,61 @@ MAX_BASES = 1_000_000_000  # likewise
 _CACHED_REFERENCES = 4  # each takes hundreds of megabytes
 _MIN_CACHED_BASES = 1_000_000  # smaller ones are indexed in no time
 
+# A job checks a user's reference before it reads, and may then judge twice, so the last one stays in memory.
+_last_own: dict[str, Reference] = {}
+
 
 def load_reference(location: Location | None = None, progress: Progress = no_progress) -> Reference:
     """The indexed database in a FASTA file, by default the bundled one."""
     if not isinstance(location, str | os.PathLike | None):
         raise CatchError(f"a reference is the path of a FASTA file, not a {type(location).__name__}")
     source = Source.at(ISOLATES_PATH if location is None else location)
-    folder = cache_folder(__name__)
-    if folder is None:
-        return _build(source, progress)
-    with Path(str(source.path)).open("rb") as stream:
-        path = folder / f"{hashlib.file_digest(stream, 'sha256').hexdigest()}.npz"
-    # A missing or damaged entry is built again: the archive has a checksum for each array.
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        reference = _read(path)
-        path.touch()
+    with reading(source.name), Path(str(source.path)).open("rb") as stream:
+        name = f"{hashlib.file_digest(stream, cast(Any, xxh3_128)).hexdigest()}.index"
+    if reference := _last_own.get(name):
         return reference
-    reference = _build(source, progress)
-    if len(reference.sequences.bases) >= _MIN_CACHED_BASES:
-        with suppress(OSError, CatchError):  # a full cache must not stop the job
-            for stale in sorted(folder.glob("*.npz"), key=lambda entry: -entry.stat().st_mtime)[
-                _CACHED_REFERENCES - 1 :
-            ]:
-                stale.unlink()
-            _write(path, reference)
+    _last_own.clear()
+    if not (reference := recall(__name__, name)):
+        reference = _build(source, progress)
+        if len(reference.sequences.bases) >= _MIN_CACHED_BASES:
+            keep(__name__, name, reference, _CACHED_REFERENCES)
+    if location is not None:
+        _last_own[name] = reference
     return reference
 
 
 def _build(source: Source, progress: Progress) -> Reference:
     progress("Indexing the reference", 0, 0)
+    _check_size(source)
     ids: list[str] = []
     sequences: list[str] = []
     lineages: list[Lineage] = []
     known: dict[Lineage, Lineage] = {}
-    bases = 0
-    for records in read_records(source):
-        letters = as_dna(records.letters, records.headers, source.name)
-        for name, header, sequence in zip(ids_of(records.headers), records.headers, letters, strict=True):
-            if len(sequence) >= MIN_JUDGED:
-                lineage = lineage_of(header)
-                ids.append(name)
-                sequences.append(sequence)
-                lineages.append(known.setdefault(lineage, lineage))
-                bases += len(sequence)
-        if len(ids) > MAX_SEQUENCES or bases > MAX_BASES:
-            raise CatchError(
-                f"{source.name}: a reference may hold {MAX_SEQUENCES:,} sequences and {MAX_BASES:,} bases; "
-                "use a non-redundant release, such as SILVA's NR 99"
-            )
+    for name, header, sequence in _usable_records(source):
+        lineage = lineage_of(header)
+        ids.append(name)
+        sequences.append(sequence)
+        lineages.append(known.setdefault(lineage, lineage))
     if not ids:
         raise CatchError(f"{source.name}: no sequence of {MIN_JUDGED} bases or more; give a FASTA reference")
     return build_reference(ids, sequences, lineages)
 
 
-def _write(path: Path, reference: Reference) -> None:
-    arrays: dict[str, Any] = {"ids": np.frombuffer("\n".join(reference.ids).encode(), np.uint8)}
-    for name in Reference._fields[1:]:
-        arrays |= {f"{name}.{field}": value for field, value in getattr(reference, name)._asdict().items()}
-    with output_file(path) as unfinished:
-        np.savez(unfinished, **arrays)
+def _check_size(source: Source) -> None:
+    """In a pass of its own, which holds nothing and is short beside the indexing."""
+    bases = 0
+    for count, (_, _, sequence) in enumerate(_usable_records(source), 1):
+        bases += len(sequence)
+        if count > MAX_SEQUENCES or bases > MAX_BASES:
+            raise CatchError(
+                f"{source.name}: a reference may hold {MAX_SEQUENCES:,} sequences and {MAX_BASES:,} bases; "
+                "use a non-redundant release, such as SILVA's NR 99"
+            )
 
 
-def _read(path: Path) -> Reference:
-    kinds = get_type_hints(Reference)
-    with path.open("rb") as stream, np.load(stream) as arrays:
-        parts = (
-            kinds[name](*(arrays[f"{name}.{field}"][()] for field in kinds[name]._fields))
-            for name in Reference._fields[1:]
-        )
-        return Reference(arrays["ids"].tobytes().decode().split("\n"), *parts)
+def _usable_records(source: Source) -> Iterator[tuple[str, str, str]]:
+    """The id, header and sequence of each."""
+    for records in read_records(source):
+        letters = as_dna(records.letters, records.headers, source.name)
+        rows = zip(ids_of(records.headers), records.headers, letters, strict=True)
+        yield from (row for row in rows if len(row[2]) >= MIN_JUDGED)

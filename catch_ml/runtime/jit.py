@@ -1,20 +1,19 @@
 """The one Numba decorator, with a cache that cannot go stale."""
 
-import hashlib
-import os
-import re
-import sys
-import tempfile
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core import event, serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from xxhash import xxh3_64_hexdigest
+
+from catch_ml.runtime.cache import keep, recall
 
 # `_nrt=False` drops reference counting, which costs more than the work of small kernels.
 # In return kernels cannot allocate: callers pass outputs and scratch space in.
@@ -22,53 +21,36 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"
 _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
-@cache
-def _source_digest(module: str) -> str:
-    """Hash a module with all that it imports from us: Numba misses changes to callees in other files."""
-    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
-    imported = re.findall(r"^from (catch_ml\.[\w.]+) import", source, re.MULTILINE)
-    parts = [
-        numba.__version__,
-        os.environ.get("NUMBA_BOUNDSCHECK", ""),
-        source,
-        *map(_source_digest, imported),
-    ]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+class _Cache(NullCache):
+    """In place of Numba's cache, which runs damaged code and stops the job if it cannot write.
 
-
-@cache
-def cache_folder(module: str) -> Path | None:
-    """A writable folder, if there is one, for what this very version of a module has computed."""
-    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    try:
-        folder = Path(home).expanduser() / "catch-ml" / _source_digest(module)
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError, RuntimeError:
-        return None
-    return folder
-
-
-class _Cache(FunctionCache):
-    """Numba's cache, except that loading from it does not first set up the compiler.
-
-    No public setting spares that, and with `cache=True` a small `predict` takes a sixth longer.
+    That one also sets up the compiler before it loads, with which a small `predict` takes a sixth longer.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.module, self.function = function.__module__, function.__qualname__
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return self._load_overload(sig, target_context)
+        if kept := recall(self.module, self._name(sig, target_context)):
+            types, code = pickle.loads(kept)
+            if types == sig:  # types that differ can print alike
+                return CompileResult._rebuild(target_context, *code)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if not cres.library.has_dynamic_globals:  # addresses hold only in this process
+            keep(self.module, self._name(sig, cres.target_context), serialize.dumps((sig, cres._reduce())))
+
+    def _name(self, types: Any, target_context: Any) -> str:
+        processor, python = target_context.codegen().magic_tuple(), EXTENSION_SUFFIXES[0]
+        variant = types, processor, python
+        return f"{self.function}-{xxh3_64_hexdigest(repr(variant).encode())}.nbc"
 
 
 def kernel[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function that Python calls. It releases the GIL, and is cached where that is possible."""
     compiled: Any = numba.njit(**_OPTIONS)(function)
-    if folder := cache_folder(function.__module__):
-        settings: Any = numba.config
-        outer_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
-        try:
-            compiled._cache = _Cache(function)
-        finally:
-            settings.CACHE_DIR = outer_folder
+    compiled._cache = _Cache(function)
     return cast(Callable[Arguments, Result], compiled)
 
 

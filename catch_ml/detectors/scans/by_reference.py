@@ -1,6 +1,7 @@
 """Reference detection: a query's parents are any sequences of a chimera-free database."""
 
 import math
+from contextvars import Context
 from functools import partial
 
 import numpy as np
@@ -45,6 +46,11 @@ def scan_reference(
         turned[batch] = flags
         progress("Comparing with the reference", done := done + len(batch), len(queries))
     return panel.to_frame().assign(reversed=turned)
+
+
+def scan_few(sequences: list[str], reference: Reference, threads: int | None) -> pd.DataFrame:
+    """The same on this machine: an empty context has no cluster, which would be sent the whole reference."""
+    return Context().run(scan_reference, sequences, np.arange(len(sequences)), reference, threads)
 
 
 def _score(longest: int, reference: Reference, sequences: list[str]) -> tuple[Rows, Flags]:

@@ -1,0 +1,70 @@
+"""Stop unpacking sequences that are compressed better than reads can be, before they fill the memory."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, cast
+
+import numpy as np
+
+from catch_ml.core.errors import CatchError
+from catch_ml.formats.sources import Source
+
+# For each compressed byte. With xz, raw reads reach about 50 bytes and half a line, and alignments 300 bytes.
+MAX_BYTES_PER_BYTE, MAX_LINES_PER_BYTE = 500, 10
+FREE_BYTES, FREE_LINES = 100_000_000, 4_000_000  # so few are read in seconds, and held in under a gigabyte
+
+_LAST_LINE_END = ord("\r")  # below it are only the line feed and the tab, in text
+
+
+class _Meter(io.BufferedIOBase):
+    """Compares as it goes, so that a long file is stopped as soon as a short one."""
+
+    def __init__(self, name: str, stream: IO[bytes], file: IO[bytes]) -> None:
+        self.name, self.stream, self.file = name, stream, file
+        self.bytes = self.lines = self.packed = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        block = self.stream.read(-1 if size is None else size)
+        self.packed = self.file.tell()
+        self.bytes += len(block)
+        self.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) <= _LAST_LINE_END))
+        for unit, count, free, most in (
+            ("bytes", self.bytes, FREE_BYTES, MAX_BYTES_PER_BYTE),
+            ("lines", self.lines, FREE_LINES, MAX_LINES_PER_BYTE),
+        ):
+            if count > max(free, most * self.packed):
+                raise CatchError(
+                    f"{self.name}: unpacks to more than the limit of {most} {unit} for each of its bytes, "
+                    "which reads do not; if the file is sound, decompress it first"
+                )
+        return block
+
+    read1 = read
+
+
+@dataclass(frozen=True)
+class Metered(Source):
+    """The bytes of `original`, held to the limits."""
+
+    original: Source = field(kw_only=True)
+    _meters: list[_Meter] = field(default_factory=list, kw_only=True)
+
+    @classmethod
+    def of(cls, source: Source) -> Metered:
+        return cls(source.name, source.path, source.member, source.content, original=source)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.original.open_with_file() as streams:
+            self._meters.append(meter := _Meter(self.name, *streams))
+            yield cast(IO[bytes], meter)
+
+    @property
+    def share_read(self) -> float:
+        """How far the latest reading has come."""
+        return self._meters[-1].packed / (self.path.stat().st_size if self.path else len(self.content))
