@@ -27,8 +27,9 @@ Sketches = NDArray[np.uint64]
 
 
 class TileIndex(NamedTuple):
-    """Bucket `b` has room for all sequences that might join, and `filled[b]` ranks in it so far.
+    """Bucket `b` has room for all sequences that might join, and `filled[b]` entries so far.
 
+    An entry is a rank, or minus how often the rank before it counts: a homopolymer has one tile many times.
     `reach` is in edits per base. `spare[rank]` counts the indexed tiles that so many edits must leave intact.
     """
 
@@ -124,12 +125,21 @@ def add_member(index: TileIndex, rank: int, row: int, probe: Probe) -> None:
             if room < least:
                 rarest, least = tile, room
         bucket = buckets[rarest]
-        index.words.holders[starts[bucket] + index.filled[bucket]] = rank
-        index.filled[bucket] += 1
+        index.filled[bucket] = _add_holder(index.words.holders[starts[bucket] :], index.filled[bucket], rank)
         tiles -= 1
         buckets[rarest] = buckets[tiles]
     index.words.members[rank], index.spare[rank], index.lengths[rank] = row, kept - edits, len(sequence)
     _sketch(sequence, index.sketches[rank])
+
+
+@step
+def _add_holder(holders: Ints, filled: int, rank: int) -> int:
+    """Returns the entries that are filled now."""
+    if filled > 1 and holders[filled - 1] < 0 and holders[filled - 2] == rank:
+        holders[filled - 1] -= 1
+        return filled
+    holders[filled] = -2 if filled and holders[filled - 1] == rank else rank
+    return filled + 1
 
 
 @step
@@ -142,15 +152,19 @@ def find_near(index: TileIndex, query: Bytes, first: int, stop: int, probe: Prob
         filled = index.filled[np.uint32(bucket)]
         if filled == 0:
             continue
-        start = index.words.starts[np.uint32(bucket)]
+        start, copies = index.words.starts[np.uint32(bucket)], 1
         for place in range(start + filled - 1, start - 1, -1):
             rank = index.words.holders[np.uint64(place)]
             if rank < first:
-                break
+                if rank >= 0:
+                    break
+                copies = -rank
+                continue
             if rank < stop:
                 ranks[np.uint64(touched)] = rank
                 touched += tally[np.uint32(rank)] == 0
-                tally[np.uint32(rank)] += 1
+                tally[np.uint32(rank)] += copies
+            copies = 1
     count = 0
     for rank in ranks[:touched]:
         # One tile more may be lost to ends that are staggered.

@@ -13,6 +13,7 @@ from catch_ml.formats.sources import BLOCK, MAX_RECORD, Location, Source, readin
 
 MAX_RECORDS = 100_000_000  # in a file: several whole MiSeq runs
 _FORETELLING = 0.01  # of that many records show the size of one, and take little memory
+_NEARLY = 0.9  # of that many: an estimate falls short, as the file is read ahead
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def _within_limits(source: Source, kind: str) -> Iterator[Records]:
     metered, done, counted = Metered.of(source), 0, False
     for records in filter(None, _fasta(metered) if kind == "fasta" else _fastq(metered)):
         done += len(records)
-        if not counted and done > _FORETELLING * MAX_RECORDS and done > MAX_RECORDS * metered.share_read:
+        if not counted and done > MAX_RECORDS * max(_FORETELLING, _NEARLY * metered.share_read):
             counted = True
             _check_count(source, _count_roughly(Metered.of(source), kind))
         _check_count(source, done)

@@ -17,6 +17,7 @@ _TRIAL = 2000  # sequences tried first
 _WORTHWHILE = 0.02  # the share of those, or of their reads, that must merge for the rest to be searched
 _MAX_LOST = 4  # known bases that a read may lose by merging: too few to show a second parent
 _HOLDERS = 16  # sequences indexed under one word; the abundant come first
+_MAX_SHIFTS = 64  # tried between two reads: a copy is found at the first few, but a repeat offers thousands
 
 
 class Copies(NamedTuple):
@@ -96,7 +97,9 @@ def _fit(packed: Packed, order: Longs, sizes: Longs, ranks: Longs, targets: int)
     fits = _Fits(best, second, *np.zeros((3, len(sizes)), np.int64))
     latest = np.zeros(table_size(len(packed.bases) // 32), np.int32)
     entries = np.empty((len(packed.bases) // 4 + 2, 3), np.int32)
-    _fit_rows(packed, order, sizes, ranks, targets, latest, entries, last_tried, fits)
+    _fit_rows(
+        packed, order, sizes, ranks, targets, latest, entries, last_tried, np.zeros_like(last_tried), fits
+    )
     return fits
 
 
@@ -110,6 +113,7 @@ def _fit_rows(
     latest: Ints,
     entries: Ints,
     last_tried: Longs,
+    tries: Longs,
     fits: _Fits,
 ) -> None:
     """`entries` holds chains of (target, position, previous entry), which start at `latest[slot]`."""
@@ -133,7 +137,10 @@ def _fit_rows(
                     attempt = (row << 20) + shift + (1 << 19)
                     if indexing or last_tried[target] == attempt or target == best[row]:
                         continue
+                    tries[target] = tries[target] + 1 if last_tried[target] >> 20 == row else 1
                     last_tried[target] = attempt
+                    if tries[target] > _MAX_SHIFTS:
+                        continue
                     loss = _loss(bases, sequence_at(packed, target), shift)
                     if loss < 0:
                         continue

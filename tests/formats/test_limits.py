@@ -1,14 +1,20 @@
 """Input past a limit is refused before it is held in memory."""
 
+import bz2
 import gzip
 import io
+import lzma
+import random
 import struct
 import tracemalloc
 import zipfile
+from compression import zstd
 
 import pytest
 
 from catch_ml import CatchError, read_study
+from catch_ml.formats import metering, sequences
+from catch_ml.formats.sequences import read_records
 
 
 def endless(start, filler):
@@ -53,3 +59,57 @@ def test_refusal_needs_little_memory(make, message, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.fixture
+def low_floors(monkeypatch):
+    monkeypatch.setattr(metering, "FREE_BYTES", 1_000_000)
+    monkeypatch.setattr(metering, "FREE_LINES", 40_000)
+
+
+@pytest.mark.parametrize("codec", [gzip, bz2, lzma, zstd])
+@pytest.mark.parametrize(
+    ("record", "unit"),
+    [
+        (b">a\nA\n", "lines"),
+        (b">a\rA\r", "lines"),
+        (b"@a\nA\n+\nI\n", "lines"),
+        (b">a\nA" + b"\n" * 9000, "lines"),
+        (b"@a\nA\n+\nI" + b"\n" * 9000, "lines"),
+        (b">" + b"a" * 90_000 + b"\nA\n", "bytes"),
+    ],
+    ids=lambda value: repr(value[:12]),
+)
+def test_what_unpacks_further_than_reads_do_is_stopped_early(low_floors, tmp_path, codec, record, unit):
+    part = codec.compress(record * (400_000 // len(record)))
+    (path := tmp_path / "input").write_bytes(part * 100)
+    held = 0
+    with pytest.raises(CatchError, match=f"input: unpacks to more than the limit of [0-9]+ {unit} for each"):
+        for records in read_records(path):
+            held += len(records) * len(record)
+    size = path.stat().st_size
+    lines = held // len(record) * len(record.splitlines())
+    assert held <= max(1_000_000, 500 * size) and lines <= max(40_000, 10 * size)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
+def test_raw_reads_of_few_templates_are_within_the_limits(low_floors, tmp_path, community, pack):
+    reads = random.Random(1).choices(list(community.sequences.values())[:3], k=25_000)
+    text = "".join(f">{number}\n{read}\n" for number, read in enumerate(reads))
+    (tmp_path / "input").write_bytes(pack(text.encode()))
+    assert sum(map(len, read_records(tmp_path / "input"))) == len(reads)
+
+
+@pytest.mark.parametrize(
+    ("record", "most_held"), [(b">a\nACGT\n", 0), (b"@a\nAC\n+\nII\n", 0), (b"@a\nAC\n+a\nII\n", 200_000)]
+)
+def test_too_many_records_are_counted_and_not_held(monkeypatch, tmp_path, record, most_held):
+    monkeypatch.setattr(sequences, "MAX_RECORDS", 200_000)
+    (path := tmp_path / "input").write_bytes(record * 200_000)
+    assert sum(map(len, read_records(path))) == 200_000
+    path.write_bytes(record * 201_000)
+    held = 0
+    with pytest.raises(CatchError, match="more than the limit of 200,000 records"):
+        for records in read_records(path):
+            held += len(records)
+    assert held <= most_held

@@ -67,11 +67,12 @@ def test_a_reference_may_be_gapped_rna_on_any_strand(cli, community, turned):
 
 
 def test_the_cache_follows_content_and_survives_damage(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(loading, "cache_folder", lambda module: tmp_path)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(loading, "_MIN_CACHED_BASES", 0)
     genes, stages = load_gold().sequences, []
 
     def load():
+        loading._last_own.clear()
         return loading.load_reference("db.fasta", lambda stage, done, total: stages.append(stage))
 
     fasta("db.fasta", {"a": genes[0], "b": genes[900]})
@@ -81,11 +82,11 @@ def test_the_cache_follows_content_and_survives_damage(cli, monkeypatch, tmp_pat
         and cached.ids == built.ids
         and (cached.word_index.holders[:2000] == built.word_index.holders[:2000]).all()
     )
-    (entry,) = tmp_path.glob("*.npz")
+    (entry,) = tmp_path.glob("catch-ml/*/*.index")
     damaged = bytearray(entry.read_bytes())
     damaged[len(damaged) // 2] ^= 1
     entry.write_bytes(damaged)
-    assert load().ids == built.ids and len(stages) == 2
+    assert load().ids == load().ids == built.ids and len(stages) == 2
     fasta("db.fasta", {"c": genes[0], "b": genes[900]})
     assert sorted(load().ids) == ["b", "c"]
 
