@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import compress, repeat
 
 from catch_ml.core.errors import CatchError
-from catch_ml.core.letters import PAST_MAX_LENGTH
+from catch_ml.core.letters import MAX_LENGTH
 from catch_ml.formats import qiime2
 from catch_ml.formats.fastq import fastq_batches
 from catch_ml.formats.metering import Metered
@@ -14,6 +14,10 @@ from catch_ml.formats.sources import BLOCK, MAX_RECORD, Location, Source, readin
 MAX_RECORDS = 100_000_000  # in a file: several whole MiSeq runs
 _FORETELLING = 0.01  # of that many records show the size of one, and take little memory
 _NEARLY = 0.9  # of that many: an estimate falls short, as the file is read ahead
+_TOO_LONG = (
+    f"record {{start}} is longer than the limit of {MAX_LENGTH:,} bases, or of {MAX_RECORD:,} characters "
+    "with its header and blank lines; give amplicons, not genomes"
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def _count_roughly(source: Source, kind: str) -> int:
 
 
 def _fasta(source: Source) -> Iterator[Records]:
-    for block in source.blocks("\n>", MAX_RECORD, f"record {{start}} {PAST_MAX_LENGTH}"):
+    for block in source.blocks("\n>", MAX_RECORD, _TOO_LONG):
         yield _two_line_records(block) or _wrapped_fasta(block)
 
 
