@@ -11,7 +11,7 @@ import numpy as np
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.sources import Source
 
-# For each compressed byte. With xz, raw reads reach about 50 bytes and half a line, and alignments 300 bytes.
+# For each compressed byte. With xz, even error-free reads of eight species stay under 100 bytes and one line.
 MAX_BYTES_PER_BYTE, MAX_LINES_PER_BYTE = 500, 10
 FREE_BYTES, FREE_LINES = 100_000_000, 4_000_000  # so few are read in seconds, and held in under a gigabyte
 
