@@ -16,6 +16,8 @@ MAX_BYTES_PER_BYTE, MAX_LINES_PER_BYTE = 500, 10
 FREE_BYTES, FREE_LINES = 100_000_000, 4_000_000  # so few are read in seconds, and held in under a gigabyte
 
 _LAST_LINE_END = ord("\r")  # below it are only the line feed and the tab, in text
+_FIRST_GAP = np.uint8(ord("-"))  # "." follows it
+_GAPS_PER_BYTE = 10  # bzip2 packs reads in SILVA's 50,000 columns 3,000-fold, and their gaps are not held
 
 
 class _Meter(io.BufferedIOBase):
@@ -31,8 +33,10 @@ class _Meter(io.BufferedIOBase):
     def read(self, size: int | None = -1) -> bytes:
         block = self.stream.read(-1 if size is None else size)
         self.packed = self.file.tell()
-        self.bytes += len(block)
-        self.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) <= _LAST_LINE_END))
+        codes = np.frombuffer(block, np.uint8)
+        gaps = int(np.count_nonzero(codes - _FIRST_GAP < 2))
+        self.bytes += len(block) - gaps + gaps // _GAPS_PER_BYTE
+        self.lines += int(np.count_nonzero(codes <= _LAST_LINE_END))
         for unit, count, free, most in (
             ("bytes", self.bytes, FREE_BYTES, MAX_BYTES_PER_BYTE),
             ("lines", self.lines, FREE_LINES, MAX_LINES_PER_BYTE),

@@ -13,7 +13,8 @@ import pandas as pd
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, UnlikeReference, brief, check_settings
-from catch_ml.ensemble.model import Model, bundled, check_specificity
+from catch_ml.ensemble.judging import check_judging
+from catch_ml.ensemble.model import Model, bundled
 from catch_ml.evaluation.mock import MOCK_TABLES, MockAssessment
 from catch_ml.evaluation.strains import read_strains
 from catch_ml.formats.claim import claim_folder
@@ -22,7 +23,7 @@ from catch_ml.formats.folders import READS
 from catch_ml.formats.labels import named_samples
 from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.output import output_folder, write_json, write_text
-from catch_ml.formats.sources import Location, check_permission
+from catch_ml.formats.sources import Location
 from catch_ml.formats.study import study_of
 from catch_ml.formats.tsv import as_tsv, check_exact
 from catch_ml.inference.methods import METHODS, settings_of
@@ -102,14 +103,15 @@ def run(
     denoises = METHODS[method].unit == "ASV"
     judging: dict[str, Any] = {
         "mode": mode,
-        "reference": _existing(reference),
-        "model": _existing(model),
-        "specificity": None if specificity is None else check_specificity(specificity),
+        "reference": None if reference is None else Path(reference),
+        "model": Path(model) if isinstance(model, str | os.PathLike) else model,
+        "specificity": specificity,
     }
-    own_filter = "keep_chimeras" in method_settings and "keep_chimeras" not in given
-    if chimeras == "after" and own_filter and _judges_near_joins(mode, model):
-        method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
     layout = find_samples(reads)
+    _, given_model = check_judging(**judging, progress=progress)
+    own_filter = "keep_chimeras" in method_settings and "keep_chimeras" not in given
+    if chimeras == "after" and own_filter and (given_model.denoised if given_model else mode != "reference"):
+        method_settings["keep_chimeras"] = True  # the plain chimeras are the evidence for the near joins
     references = [Path(reference).absolute()] if reference else []
     strains = read_strains(mock_reference) if mock_reference else None
     if mock_samples and not strains:
@@ -263,19 +265,3 @@ class Run(NamedFeatures):
             f"{self.method}: {len(self.features):,} {METHODS[self.method].unit}s hold {kept:,} of {given:,} "
             f"reads ({kept / given:.1%}); {self.chimeric_reads:,} reads were chimeric."
         )
-
-
-def _judges_near_joins(mode: str, model: Location | Model | None) -> bool:
-    if model is None:
-        return mode != "reference"
-    return (model if isinstance(model, Model) else Model.load(model)).denoised
-
-
-def _existing(setting: object) -> object:
-    """A path is checked now, and not after the reads have been prepared."""
-    if not isinstance(setting, str | os.PathLike):
-        return setting
-    if not Path(setting).exists():
-        check_permission(Path(setting))
-        raise CatchError(f"{os.fspath(setting)}: no such file or directory; check the path")
-    return Path(setting)

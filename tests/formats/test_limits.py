@@ -113,3 +113,13 @@ def test_too_many_records_are_counted_and_not_held(monkeypatch, tmp_path, record
         for records in read_records(path):
             held += len(records)
     assert held <= most_held
+
+
+@pytest.mark.parametrize("codec", [bz2, lzma])
+def test_a_wide_alignment_is_within_the_limits(monkeypatch, tmp_path, community, codec):
+    monkeypatch.setattr(metering, "FREE_BYTES", 100_000)
+    rows = [("." * 13_000 + ("-" * 37).join(dna)).ljust(50_000, ".") for dna in community.sequences.values()]
+    text = "".join(f">{number}\n{row}\n" for number, row in enumerate(rows * 4))
+    (tmp_path / "input").write_bytes(packed := codec.compress(text.encode()))
+    assert len(text) > metering.MAX_BYTES_PER_BYTE * len(packed)
+    assert sum(map(len, read_records(tmp_path / "input"))) == 4 * len(rows)

@@ -161,7 +161,17 @@ def test_too_few_reads_give_an_empty_table_and_a_warning(cli, tmp_path, communit
 
 @pytest.mark.parametrize(
     "options",
-    ["--reference none.fasta", "--model none", "--specificity 7", "--set colour=red", "--threshold 97"],
+    [
+        "--reference none.fasta",
+        "--model none",
+        "--specificity 7",
+        "--set colour=red",
+        "--threshold 97",
+        "--model .",
+        "--reference .",
+        f"--mode denovo --reference {__file__}",
+        f"--reference {__file__}",
+    ],
 )
 def test_mistakes_are_found_before_any_work(cli, tmp_path, reads, options):
     assert cli("run", reads, "-o", "out", *options.split(), status=1).stderr.count("\n") == 1
