@@ -49,11 +49,8 @@ class Metadata:
     """`cells` is the sheet as text, indexed by line. Each method gives a value for every row."""
 
     def __init__(self, source: Source) -> None:
-        if source.first_bytes().startswith(b"PK\x03\x04"):
-            raise CatchError(f"{source.name}: this is a spreadsheet or a zip file; save the sheet as CSV")
         self.name, self.sheet = source.name, Sheet(source)
-        rows = {row.line: [cell.strip() for cell in row.cells] for row in self.sheet.rows()}
-        self.cells = pd.DataFrame(list(rows.values()), list(rows), range(len(self.sheet.names)), object)
+        self.cells = self.sheet.frame()
         if self.cells.empty:
             raise CatchError(f"{self.name}: the sample sheet has no rows; add one for each sample")
         if self.sheet.short_header and self.sheet.separator == "," and '"' not in self.sheet.header.text:

@@ -3,8 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ import numpy as np
 import pandas as pd
 
 from catch_ml.core.errors import CatchError, brief
+from catch_ml.formats.lines import Lines
 from catch_ml.formats.sources import Location, Source
+from catch_ml.formats.table_limits import MAX_COLUMNS, SHEET_CELLS
 
-MAX_LINE = 400_000_000  # the header of a DADA2 table holds every sequence
 _SEPARATORS = "\t,; "
-ROWS_PROBED = 30  # enough that titles above the header are a minority
+_ROWS_PROBED = 30  # enough that titles above the header are a minority
+_CHARACTERS_PROBED = 5_000_000  # bounds the memory
+_MAX_LEFT_OUT = 10_000_000  # cells that short rows lack: each takes time, but no room in the file
 
 
 class Row(NamedTuple):
@@ -25,13 +28,6 @@ class Row(NamedTuple):
     line: int
     text: str
     cells: list[str]
-
-
-def numbered_lines(source: Source) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
-    too_long = f"a line is longer than the limit of {MAX_LINE:,} characters; put the sequences in rows"
-    lines = (line for block in source.blocks("\n", MAX_LINE, too_long) for line in block.split("\n"))
-    return ((number, line) for number, line in enumerate(lines, 1) if line and not line.isspace())
 
 
 def number_in(cell: str) -> float:
@@ -44,16 +40,16 @@ def number_in(cell: str) -> float:
 
 
 class Sheet:
-    """A text table whose separator and header row have been found. Its rows can be read many times.
+    """A text table or workbook whose separator and header have been found. Its rows can be read often.
 
     `names` has a name for each column. R leaves the first one out of the header, which sets `short_header`.
     """
 
     def __init__(self, location: Location | Source) -> None:
         self.source = Source.at(location)
-        lines = [line for _, line in islice(numbered_lines(self.source), ROWS_PROBED)]
-        self.separator = max(_SEPARATORS, key=lambda separator: _regularity(lines, separator))
-        top = list(islice(self._all_rows(), ROWS_PROBED))
+        self.lines = Lines(self.source)
+        self.separator = "\t" if self.lines.is_workbook else _separator_of(self.lines)
+        top = _first_few(self._all_rows(), lambda row: row.text)
         if not top:
             raise CatchError(f"{self.source.name}: the table is empty; it needs at least a header row")
         position = _header_position(top)
@@ -61,15 +57,31 @@ class Sheet:
         self.short_header = sum(_extent(row) > len(self.header.cells) for row in below) > len(below) / 2
         self.names = [""] * self.short_header + [cell.strip() for cell in self.header.cells]
 
+    @cached_property
+    def top(self) -> list[Row]:
+        """The first few rows below the header."""
+        return _first_few(self.rows(), lambda row: row.text)
+
     def rows(self) -> Iterator[Row]:
         """The rows below the header, each with a cell for every name."""
-        width = len(self.names)
+        width, left_out = len(self.names), 0
         for row in islice(self._all_rows(), len(self.preamble) + 1, None):
             if len(row.cells) != width:
                 if _extent(row) > width:
                     raise self.error(row.line, "has more cells than the header; check its separators")
+                if (left_out := left_out + max(width - len(row.cells), 0)) > _MAX_LEFT_OUT:
+                    raise self.error(
+                        row.line,
+                        f"passes the limit of {_MAX_LEFT_OUT:,} cells missing from short rows; fill them in",
+                    )
                 row = row._replace(cells=(row.cells + [""] * width)[:width])
             yield row
+
+    def frame(self) -> pd.DataFrame:
+        """All rows as stripped text, indexed by line number, with numbered columns."""
+        SHEET_CELLS.check(self.source, self.lines.count * len(self.names))
+        rows = {row.line: [cell.strip() for cell in row.cells] for row in self.rows()}
+        return pd.DataFrame(list(rows.values()), list(rows), range(len(self.names)), object)
 
     def written_cells(self, row: Row) -> list[str]:
         """The cells of a row with their quotes, so that joining them gives the row back."""
@@ -81,8 +93,12 @@ class Sheet:
         return CatchError(f"{self.source.name}: line {line} {problem}")
 
     def _all_rows(self) -> Iterator[Row]:
-        lines = numbered_lines(self.source)
+        lines = iter(self.lines)
         for number, text in lines:
+            if len(text) >= MAX_COLUMNS and text.count(self.separator) >= MAX_COLUMNS:
+                raise self.error(
+                    number, f"has more cells than the limit of {MAX_COLUMNS:,}; put the features in rows"
+                )
             row = self._quoted_row(number, text, lines) if '"' in text else None
             row = row or Row(number, text, text.split(self.separator))
             if any(map(str.strip, row.cells)) and not text.startswith(("```", "#q2:")):
@@ -93,7 +109,10 @@ class Sheet:
 
         def continued() -> Iterator[str]:
             yield text + "\n"
+            room = csv.field_size_limit()
             for _, line in following:
+                if (room := room - len(line)) < 0:
+                    break
                 taken.append(line)
                 yield line + "\n"
             raise csv.Error
@@ -128,8 +147,7 @@ def read_columns(
                 f"has no column named {column}, only {brief(', '.join(sheet.names), 100)}; "
                 f"the header row needs {', '.join(required)}",
             )
-    rows = {row.line: [cell.strip() for cell in row.cells] for row in sheet.rows()}
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+    return sheet.frame().set_axis(names, axis="columns")
 
 
 def plain(name: str) -> str:
@@ -140,6 +158,21 @@ def plain(name: str) -> str:
 @cache
 def _cell_pattern(separator: str) -> re.Pattern[str]:
     return re.compile(rf'((?: *"(?:[^"]+|"")*+")?[^{separator}]*){separator}')
+
+
+def _first_few[T](items: Iterator[T], text_of: Callable[[T], str]) -> list[T]:
+    """Fewer if they are very long, but at least a title, a header and a row."""
+    few, characters = [], 0
+    for item in islice(items, _ROWS_PROBED):
+        few.append(item)
+        if (characters := characters + len(text_of(item))) > _CHARACTERS_PROBED and len(few) > 2:
+            break
+    return few
+
+
+def _separator_of(lines: Lines) -> str:
+    top = _first_few((line for _, line in lines), str)
+    return max(_SEPARATORS, key=lambda separator: _regularity(top, separator))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[bool, bool, int]:

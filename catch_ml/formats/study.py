@@ -16,15 +16,16 @@ from catch_ml.core.errors import CatchError, brief
 from catch_ml.core.letters import as_dna
 from catch_ml.core.qualities import Qualities
 from catch_ml.formats import qiime2
-from catch_ml.formats.delimited import Sheet
 from catch_ml.formats.headers import match_key, otus_of
 from catch_ml.formats.records import NO_SIZE, Ids, Scan, SequenceFile
 from catch_ml.formats.sequences import Records, read_records, sequence_format
 from catch_ml.formats.sources import Source
-from catch_ml.formats.tables import read_table
+from catch_ml.formats.tables import Known, TextTable, open_table, read_table
 from catch_ml.formats.tables.base import Table
+from catch_ml.formats.tables.layout import is_shared_file
 from catch_ml.formats.tables.memory import AmpliconTable
-from catch_ml.formats.tables.mothur import NamesAndGroups, is_shared_file
+from catch_ml.formats.tables.mothur import NamesAndGroups
+from catch_ml.formats.workbooks import is_workbook
 from catch_ml.runtime.parallel import Progress
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ def join_sources(
     sources: list[Source], beside: dict[str, Source], underscore_sizes: bool, progress: Progress
 ) -> Study:
     """Sequence files and what stands `beside` them: a `table`, or mothur's `names` and `groups`."""
-    sources = [qiime2.unwrap(source, qiime2.SEQUENCES) for source in sources]
+    sources = [each if is_workbook(each) else qiime2.unwrap(each, qiime2.SEQUENCES) for each in sources]
     counts, members, samples = map(beside.get, ("table", "names", "groups"))
     if counts and not members and counts.plain_name.suffix.lower() == ".names":
         counts, members = None, counts
@@ -164,9 +165,12 @@ def join_sources(
     ids = list(scan.ids)
     if not counts:
         return _with_table(scan, ids, NamesAndGroups(members, samples, scan.files[0].sample), everything)
-    if is_shared_file(counts) and not set(ids) <= set(Sheet(counts).names):
-        ids = labels if all(labels := _otu_labels(sources)) else ids
-    return _with_table(scan, ids, read_table(counts, frozenset(map(match_key, ids))), everything)
+    if not isinstance(table := open_table(counts), Table):
+        if is_shared_file(table) and not set(ids) <= set(table.names):
+            ids = labels if all(labels := _otu_labels(sources)) else ids
+        sizes = None if (scan.sizes == NO_SIZE).any() else scan.sizes
+        table = TextTable(table, Known(list(map(match_key, ids)), scan.sequences, sizes))
+    return _with_table(scan, ids, table, everything)
 
 
 def _may_be_table(source: Source) -> bool:

@@ -254,7 +254,7 @@ def test_numbers_as_ids_and_sample_names(turn, community, save):
         (lambda text: text.partition("\n")[2], "add a header row"),
         (on_rows(lambda n, cells: cells[1:]), "no column that holds the sequences or their ids"),
         (lambda text: "", "the table is empty"),
-        (lambda text: text.encode("utf-16"), "save it as UTF-8"),
+        (lambda text: text.encode("utf-16-le"), "save it as UTF-8"),
         (lambda text: gzip.compress(b"X\n\0\0\0\3"), "write.csv"),
         (lambda text: json.dumps({"rows": []}), "not a BIOM table"),
         (lambda text: "#Compressed Format\n#1,a\nid\ttotal\ta\nreal1\t5\t1,4\n", "line 4 is not"),

@@ -20,7 +20,7 @@ from scipy.sparse import csr_array
 import catch_ml
 from catch_ml.workflows import predict as prediction
 
-IDS = ["NA", "007", "1e5", "=1+1", "<b>x</b>", "sé丙", "a,b", "#1", "x'y", "true", "a|b:c", "ASV_3"]
+IDS = ["NA", "007", "1e5", "1+1=2", "<b>x</b>", "sé丙", "a,b", "#1", "x'y", "true", "a|b:c", "ASV_3"]
 SAMPLES = ["NA", "01", "<i>&", "taxonomy", "é,1", "2.0"]
 
 

@@ -4,21 +4,29 @@ import re
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats import qiime2
+from catch_ml.formats.delimited import Sheet
 from catch_ml.formats.sources import Source
 from catch_ml.formats.tables.base import Table
 from catch_ml.formats.tables.biom import Hdf5Biom, JsonBiom
+from catch_ml.formats.tables.layout import Known
 from catch_ml.formats.tables.memory import AmpliconTable
 from catch_ml.formats.tables.mothur import CompressedCountTable, NamesAndGroups
 from catch_ml.formats.tables.text import TextTable
+from catch_ml.formats.workbooks import is_workbook
 
-__all__ = ["AmpliconTable", "NamesAndGroups", "Table", "read_table"]
+__all__ = ["AmpliconTable", "Known", "NamesAndGroups", "Table", "TextTable", "open_table", "read_table"]
 
 
-def read_table(source: Source, record_ids: frozenset[str] = frozenset()) -> Table:
-    """Read a table in any format, going by its content.
+def read_table(source: Source) -> Table:
+    """Read a table in any format, going by its content."""
+    opened = open_table(source)
+    return opened if isinstance(opened, Table) else TextTable(opened, Known())
 
-    `record_ids` are the ids of the sequence file that it belongs to; they show how a text table is laid out.
-    """
+
+def open_table(source: Source) -> Table | Sheet:
+    """A table whose format says what is what, or else the sheet for a `TextTable`."""
+    if is_workbook(source):
+        return Sheet(source)
     source = qiime2.unwrap(source, qiime2.TABLES)
     start = source.first_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"\x89HDF"):
@@ -34,8 +42,4 @@ def read_table(source: Source, record_ids: frozenset[str] = frozenset()) -> Tabl
         )
     if start.startswith((b">", b"@")):
         raise CatchError(f"{source.name}: holds sequences, not counts; give it as the input, not as --table")
-    if b"\0" in start:
-        raise CatchError(
-            f"{source.name}: this is neither UTF-8 text (it holds NUL bytes) nor BIOM; save it as UTF-8 CSV"
-        )
-    return TextTable(source, record_ids)
+    return Sheet(source)

@@ -1,8 +1,9 @@
 """What all count tables have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,9 @@ from catch_ml.core.amplicons import MAX_COUNT, are_counts
 from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.sources import Source
+from catch_ml.formats.tsv import is_formula
+
+_SEQUENCE = re.compile(r"[-.]*(?:[ACGTURYSWKMBDHVN][-.]*){20,}+", re.IGNORECASE)
 
 
 class Table(ABC):
@@ -39,9 +43,35 @@ class Table(ABC):
         self.counts = csr_array(cells, dtype=np.int64)
         self.counts.eliminate_zeros()
 
+    @property
     @abstractmethod
+    def file_names(self) -> list[str]:
+        """The files that `write` creates."""
+
+    def check_writable(self) -> None:
+        """Ids and sample names must match other files, so no apostrophe can keep one from being a formula."""
+        for kind, names in self._names_in_cells().items():
+            # An aligned sequence may start with a gap, but has nothing to compute.
+            if formula := next((name for name in filter(is_formula, names) if not is_sequence(name)), None):
+                raise CatchError(
+                    f"{self.source.name}: a spreadsheet would take the {kind} '{brief(formula)}' for a "
+                    "formula; rename it, here and in the files that go with this one"
+                )
+
     def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
         """Write the features to `keep`, with their rows of `counts`. All else is left as it was."""
+        self.check_writable()
+        self._write([folder / name for name in self.file_names], keep, counts)
+
+    @abstractmethod
+    def _write(self, paths: list[Path], keep: Flags, counts: csr_array) -> None: ...
+
+    def _names_in_cells(self) -> dict[str, Iterable[str]]:
+        return {"id": self.ids, "sample name": self.samples}
+
+
+def is_sequence(cell: str) -> bool:
+    return _SEQUENCE.fullmatch(cell.strip()) is not None
 
 
 def sparse_cells(values: ArrayLike, rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> coo_array:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
@@ -15,14 +15,24 @@ from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.folders import BIOM
 from catch_ml.formats.output import write_text
-from catch_ml.formats.sources import Source, check_unpacked_size
+from catch_ml.formats.sources import BLOCK, Source, check_unpacked_size
+from catch_ml.formats.table_limits import BIOM_BYTES, COUNTS, IDS, JSON_VALUES, Limit
 from catch_ml.formats.tables.base import Table, sparse_cells
 
 
-class JsonBiom(Table):
+class _Biom(Table):
+    @property
+    def file_names(self) -> list[str]:
+        return [BIOM]
+
+    def _names_in_cells(self) -> dict[str, Iterable[str]]:
+        return {}  # no spreadsheet opens it
+
+
+class JsonBiom(_Biom):
     def __init__(self, source: Source) -> None:
         with _as_biom(source):
-            self.document = json.loads(source.read_bytes())
+            self.document = json.loads(_whole(source, JSON_VALUES))
             ids, samples = ([str(entry["id"]) for entry in self.document[key]] for key in ("rows", "columns"))
             shape = len(ids), len(samples)
             data = np.array(self.document["data"], np.float64)
@@ -34,7 +44,7 @@ class JsonBiom(Table):
                 cells = sparse_cells(values, rows, columns, shape)
         super().__init__(source, ids, samples, cells)
 
-    def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
+    def _write(self, paths: list[Path], keep: Flags, counts: csr_array) -> None:
         cells = counts[np.flatnonzero(keep)].tocoo()
         if self.document.get("matrix_element_type") == "float":
             cells = cells.astype(np.float64)
@@ -43,12 +53,10 @@ class JsonBiom(Table):
         else:
             data = list(zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True))
         rows = list(compress(self.document["rows"], keep))
-        write_text(
-            folder / BIOM, json.dumps(self.document | {"rows": rows, "shape": cells.shape, "data": data})
-        )
+        write_text(paths[0], json.dumps(self.document | {"rows": rows, "shape": cells.shape, "data": data}))
 
 
-class Hdf5Biom(Table):
+class Hdf5Biom(_Biom):
     def __init__(self, source: Source) -> None:
         try:
             import h5py
@@ -58,9 +66,8 @@ class Hdf5Biom(Table):
                 f"{source.name}: HDF5 BIOM needs h5py, which catch-ml installs only on Python 3.14; "
                 f"install catch-ml with that Python, or {unpack}convert the table with biom convert --to-json"
             ) from error
-        with _as_biom(source), h5py.File(io.BytesIO(source.read_bytes())) as file:
-            # Datasets are compressed, so a small file can declare any size.
-            check_unpacked_size(source, sum(getattr(item, "nbytes", 0) for item in _contents(file).values()))
+        with _as_biom(source), h5py.File(io.BytesIO(_whole(source))) as file:
+            _check_declared_sizes(source, file)
             ids, samples = ([name.decode() for name in file[f"{axis}/ids"][()]] for axis in _AXES)
             arrays = tuple(file[f"observation/matrix/{part}"][()] for part in _PARTS)
             shape = len(ids), len(samples)
@@ -68,7 +75,7 @@ class Hdf5Biom(Table):
             matrix.check_format()
         super().__init__(source, ids, samples, matrix.tocoo())
 
-    def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
+    def _write(self, paths: list[Path], keep: Flags, counts: csr_array) -> None:
         import h5py
 
         kept = counts[np.flatnonzero(keep)]
@@ -91,11 +98,32 @@ class Hdf5Biom(Table):
                 else:
                     new.create_dataset(name, data=item[()], dtype=item.dtype)
                 new[name].attrs.update(item.attrs)
-        (folder / BIOM).write_bytes(image.getbuffer())
+        paths[0].write_bytes(image.getbuffer())
 
 
 _AXES = ("observation", "sample")
 _PARTS = ("data", "indices", "indptr")
+
+
+def _whole(source: Source, value_limit: Limit | None = None) -> bytes:
+    """The file, measured before it is held."""
+    size = values = 0
+    with source.open() as stream:
+        while block := stream.read(BLOCK):
+            check_unpacked_size(source, size := size + len(block))
+            if value_limit:  # in JSON, one of these marks comes before every value
+                value_limit.check(source, values := values + sum(map(block.count, b",:[{")))
+    BIOM_BYTES.check(source, size)
+    return source.read_bytes()
+
+
+def _check_declared_sizes(source: Source, file: Any) -> None:
+    """Datasets are compressed or even left out, so a small file can declare any size."""
+    size = sum(getattr(item, "nbytes", 0) for item in _contents(file).values())
+    check_unpacked_size(source, size)
+    BIOM_BYTES.check(source, size, "export it again")
+    IDS.check(source, sum(file[f"{axis}/ids"].size for axis in _AXES), "export it again")
+    COUNTS.check(source, max(file[f"observation/matrix/{part}"].size for part in _PARTS), "export it again")
 
 
 def _contents(file: Any) -> dict[str, Any]:
@@ -111,7 +139,7 @@ def _as_biom(source: Source) -> Iterator[None]:
         yield
     except CatchError:
         raise
-    except (AttributeError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise CatchError(
             f"{source.name}: this is truncated or not a BIOM table ({error}); export it again"
         ) from error

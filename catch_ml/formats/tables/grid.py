@@ -1,6 +1,8 @@
 """The cells of a text table as a sparse matrix, and which of its columns hold counts."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
 from itertools import islice
 
 import numpy as np
@@ -9,22 +11,28 @@ import pandas as pd
 from catch_ml.core.errors import brief
 from catch_ml.formats.delimited import Sheet, number_in, plain
 from catch_ml.formats.tables.base import sparse_cells
+from catch_ml.formats.tables.layout import NOTE
 
 _CELLS_AT_ONCE = 200_000  # bounds the memory
-_OTHER_NUMBERS = re.compile(r"(seq|sequence)?length|confidence|(percent)?identity|evalue|taxid|label|numotus")
 _SPOILED_NUMBER = re.compile(r"[\d.,'\s]+%?")
 
 
 class Grid:
-    """`numbers` is rows by columns. `texts` has the cells of the `text_columns`, which count as 0."""
+    """`numbers` is rows by columns. `texts` has the cells of the `text_columns`, which count as 0.
 
-    def __init__(self, sheet: Sheet, text_columns: list[int]) -> None:
+    So do other cells that are no numbers. `strays` counts them for each column, and `strays_in_row` for each
+    row, there only among the `feature_columns`.
+    """
+
+    def __init__(self, sheet: Sheet, text_columns: list[int], feature_columns: list[int]) -> None:
         self.sheet = sheet
         width = len(sheet.names)
         self.texts: dict[int, list[str]] = {column: [] for column in text_columns}
         self.lines: list[int] = []
         # For each column, how many cells are not numbers, and how many of those are blanks and words.
-        self._others, self._blanks, self._words = np.zeros((3, width), np.int64)
+        self.strays, self._blanks, self._words = np.zeros((3, width), np.int64)
+        self.strays_in_row: Counter[int] = Counter()
+        is_feature = np.isin(np.arange(width), feature_columns)
         parts = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
         rows = sheet.rows()
         while batch := list(islice(rows, _CELLS_AT_ONCE // width + 1)):
@@ -38,8 +46,9 @@ class Grid:
             if (other := np.isnan(values)).any():
                 blank = np.array([plain(cell) in ("", "na", "nan") for cell in distinct])[codes]
                 word = np.array([not _SPOILED_NUMBER.fullmatch(cell) for cell in distinct])[codes] & ~blank
-                for tally, kind in ((self._others, other), (self._blanks, blank), (self._words, word)):
+                for tally, kind in ((self.strays, other), (self._blanks, blank), (self._words, word)):
                     tally += np.bincount(across[other & kind], minlength=width)
+                self.strays_in_row.update((down[other & is_feature[across]] + len(self.lines)).tolist())
             counted = ~other & (values != 0)
             parts.append((values[counted], down[counted] + len(self.lines), across[counted]))
             self.lines += (row.line for row in batch)
@@ -55,24 +64,24 @@ class Grid:
             for column in np.flatnonzero(numeric).tolist()
             if column not in self.texts
             and (column > 0 or names[column])  # R and pandas put unnamed row numbers first
-            and not _OTHER_NUMBERS.fullmatch(plain(names[column]))
         ]
 
-    def check(self, count_columns: list[int]) -> None:
-        """Every row needs its texts, and a number in each of the `count_columns`, which need names."""
+    def check(self, count_columns: list[int], other_rows: Collection[int]) -> None:
+        """Rows need their texts. `count_columns` need names, and numbers in all but the `other_rows`."""
         sheet = self.sheet
         if self.lines and not count_columns:
             raise sheet.error(sheet.header.line, "names no column of read counts; check the separators")
         if any(not sheet.names[column] for column in count_columns):
             raise sheet.error(sheet.header.line, "has no name for a column of numbers; name or remove it")
-        faulty = [column for column in count_columns if self._others[column]]
-        for row in sheet.rows() if faulty else ():
-            for column in faulty:
+        faulty = [column for column in count_columns if self.strays[column]]
+        for number, row in enumerate(sheet.rows()) if faulty else ():
+            for column in () if number in other_rows else faulty:
                 if np.isnan(number_in(cell := row.cells[column])):
                     raise sheet.error(
                         row.line,
                         f"has '{brief(cell)}' in column '{brief(sheet.names[column])}', where a number of "
-                        "reads is needed; write a plain whole number, 0 for none",
+                        "reads is needed; write a plain whole number, 0 for none (or, if these are no reads, "
+                        f"put {NOTE} before their name)",
                     )
         for column, texts in self.texts.items():
             if "" in texts:

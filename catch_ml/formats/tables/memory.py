@@ -22,6 +22,10 @@ class AmpliconTable(Table):
         super().__init__(Source("amplicons"), ids, amplicons.samples, amplicons.counts.tocoo(copy=True))
         self.letters = amplicons.sequences
 
-    def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
+    @property
+    def file_names(self) -> list[str]:
+        return [TABLE]
+
+    def _write(self, paths: list[Path], keep: Flags, counts: csr_array) -> None:
         rows = np.flatnonzero(keep)
-        write_counts(folder / TABLE, ["id", *self.samples], list(compress(self.ids, keep)), counts[rows])
+        write_counts(paths[0], ["id", *self.samples], list(compress(self.ids, keep)), counts[rows])

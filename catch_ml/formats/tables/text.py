@@ -1,84 +1,124 @@
-"""Count tables as delimited text, with the features in rows or in columns.
+"""Count tables as delimited text or workbooks, with the features in rows or in columns.
 
 This covers OTU tables, DADA2's tables, BIOM's text export, and mothur's full count table and shared file.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import compress, islice
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import pandas as pd
+from scipy.sparse import csc_array, csr_array
 
-from catch_ml.core.arrays import Flags
+from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.errors import brief
-from catch_ml.formats.delimited import ROWS_PROBED, Row, Sheet, number_in, plain
+from catch_ml.formats.delimited import Row, Sheet
+from catch_ml.formats.folders import TABLE, own_samples
 from catch_ml.formats.headers import match_key
 from catch_ml.formats.output import create
-from catch_ml.formats.sources import Source
-from catch_ml.formats.tables.base import Table, cells_of_row
+from catch_ml.formats.tables.annotations import Candidates, Facts, describes_samples
+from catch_ml.formats.tables.base import Table, cells_of_row, is_sequence
 from catch_ml.formats.tables.grid import Grid
+from catch_ml.formats.tables.layout import SAMPLE, Known, Layout, find_layout, has_our_ids, is_shared_file
+from catch_ml.formats.tsv import as_text, is_formula
 
-_SEQUENCE = re.compile(r"[-.]*(?:[ACGTURYSWKMBDHVN][-.]*){20,}+", re.IGNORECASE)
-
-# Names as `plain` gives them.
-_ID_NAMES = re.compile(r"(otu|zotu|asv|feature|seq|sequence|sample)?(id|name)?|group|representativesequence")
-_TOTAL_NAMES = re.compile(r"(grand|row)?(total|sum)(reads|counts?|abundance)?|size|abundance|reads|counts?")
-
-
-class _Layout(NamedTuple):
-    """`id_column` names the rows: features, or samples if there are `feature_columns`."""
-
-    id_column: int
-    sequence_column: int | None
-    feature_columns: list[int]
+_MOTHUR_HEADER = ["Representative_Sequence", "total"]
+_NUMBER_OF_FEATURES = 2  # the column in which mothur's shared file states it
 
 
 class TextTable(Table):
-    """`feature_places` and `sample_places` give the number of the row or column in which each one lies."""
+    """`feature_places` and `sample_places` give the number of the row or column in which each one lies.
 
-    def __init__(self, source: Source, record_ids: frozenset[str]) -> None:
-        self.sheet = sheet = Sheet(source)
-        names = sheet.names
-        id_column, sequence_column, feature_columns = _layout(sheet, record_ids)
-        self.transposed = bool(feature_columns)
-        grid = Grid(sheet, [column for column in {id_column, sequence_column} if column is not None])
-        columns = sorted({*grid.count_columns(), *feature_columns})
-        grid.check(columns)
+    `total_places` are those of totals, and `other_columns` and `other_rows` hold neither counts nor ids.
+    """
 
-        ids, samples = grid.texts[id_column], [names[column] for column in columns]
-        self.feature_places, self.sample_places = list(range(len(ids))), columns
-        counts = grid.numbers[:, columns]
-        if self.transposed:
-            ids, samples, counts = samples, ids, counts.T.tocsc()
-            self.feature_places, self.sample_places = self.sample_places, self.feature_places
-            self.letters = ids if _is_sequence(names[feature_columns[0]]) else None
-        elif sequence_column is not None:
-            self.letters = grid.texts[sequence_column]
+    def __init__(self, sheet: Sheet, known: Known) -> None:
+        self.sheet, self.source, names = sheet, sheet.source, sheet.names
+        self.layout = layout = find_layout(sheet, known)
+        text_columns = [column for column in {layout.id_column, layout.sequence_column} if column is not None]
+        grid = Grid(sheet, text_columns, layout.feature_columns)
+        row_names = grid.texts[layout.id_column]
+        if layout.transposed:
+            self.feature_places = columns = _feature_columns(sheet, grid, layout)
+            places, labels = list(range(len(row_names))), row_names
+            ids, numbers = [names[column] for column in columns], grid.numbers[:, columns].T.tocsc()
+            strays = np.array([grid.strays_in_row[row] for row in places], np.int64)
+            self.letters = ids if _has_sequences_in_header(sheet, layout) else None
+        else:
+            self.feature_places, places = list(range(len(row_names))), grid.count_columns()
+            labels, strays = [names[column] for column in places], grid.strays[places]
+            ids, numbers = row_names, grid.numbers[:, places]
+            self.letters = None if layout.sequence_column is None else grid.texts[layout.sequence_column]
 
-        unused = [names[column] for column in sorted(set(range(len(names))) - {*columns, *grid.texts})]
-        self.total_place: int | None = None
-        if (total := _total(counts, samples)) is not None:
-            counts = counts[:, np.arange(len(samples)) != total]
-            self.total_place = self.sample_places.pop(total)
-            unused.append(samples.pop(total))
-        elif samples == ["total"]:
-            samples = [source.plain_name.stem]
+        candidates = Candidates(self.source.name, labels, numbers, strays)
+        own = own_samples(self.source.path) or []
+        is_sample = self._choose_samples(candidates, own, ids, known)
+        self.sample_places = list(compress(places, is_sample))
+        self.total_places = [places[total] for total in candidates.totals(is_sample)]
+        columns = self.feature_places if layout.transposed else self.sample_places
+        self.other_rows = set(compress(places, ~is_sample)) if layout.transposed else set()
+        self.other_columns = sorted(set(range(len(names))) - {*columns, *text_columns})
+        grid.check(columns, self.other_rows)
+
+        samples = [label.removeprefix(SAMPLE).strip() for label in compress(labels, is_sample)]
+        if samples == ["total"] != own and not has_our_ids(sheet):  # mothur's table without groups
+            samples = [self.source.plain_name.stem]
+        unused = [names[column] for column in self.other_columns]
+        unused += (row_names[row] for row in sorted(self.other_rows))
         if listed := ", ".join(brief(name, 20) for name in unused if name):
-            self.notices = [f"{source.name}: kept, but not counted as samples: {brief(listed, 200)}."]
-        super().__init__(source, ids, samples, counts.tocoo())
+            self.notices = [f"{self.source.name}: kept, but not counted as samples: {brief(listed, 200)}."]
+        counts: csc_array = numbers if is_sample.all() else numbers[:, is_sample]
+        super().__init__(self.source, ids, samples, counts.tocoo())
 
-    def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
+    def _choose_samples(self, candidates: Candidates, own: list[str], ids: list[str], known: Known) -> Flags:
+        """All guessing is for tables whose samples neither their format nor our own summary names."""
+        sheet, labels = self.sheet, [label.removeprefix(SAMPLE).strip() for label in candidates.names]
+        if is_shared_file(sheet):
+            return np.ones(len(labels), bool)
+        has_total = not self.layout.transposed and sheet.names[:2] == _MOTHUR_HEADER and len(labels) > 1
+        chosen = np.arange(len(labels)) >= has_total
+        if (wanted := Counter(map(str.strip, own))) and wanted == Counter(
+            label for label in labels[has_total:] if label in wanted
+        ):
+            return chosen & np.array([label in wanted for label in labels])
+        wary = self.source.name == "DataFrame" or (sheet.names[0] != "" and has_our_ids(sheet))
+        return candidates.choose(chosen, known.samples, lambda: self._facts(ids, known), wary)
+
+    def _facts(self, ids: list[str], known: Known) -> Facts:
+        records: Longs | None = None
+        for keys, wanted in ((known.ids, map(match_key, ids)), (known.sequences, self.letters or ())):
+            if records is None and len(keys) == len(ids) and (index := pd.Index(keys, object)).is_unique:
+                found = index.get_indexer(list(wanted))
+                records = found if len(found) and found.min() >= 0 else None
+        if records is not None and known.sequences:
+            lengths = np.fromiter(map(len, known.sequences), np.int64)[records]
+            return Facts(lengths, None if known.sizes is None else known.sizes[records])
+        gapless = (len(each) - each.count("-") - each.count(".") for each in self.letters or ())
+        return Facts(np.fromiter(gapless, np.int64) if self.letters else None, None)
+
+    @property
+    def file_names(self) -> list[str]:
+        if self.sheet.lines.is_workbook:
+            return [TABLE]
         suffix = self.source.plain_name.suffix.lower()
         if suffix not in (".tsv", ".csv", ".txt", ".tab", ".count_table", ".shared"):
             suffix = ".tsv" if self.sheet.separator == "\t" else ".csv"
-        edits = self._edits(keep, counts)
-        lines = self._without_columns(keep, edits) if self.transposed else self._without_rows(keep, edits)
-        with create(folder / f"table{suffix}") as stream:
-            stream.writelines(f"{row.text}\n" for row in self.sheet.preamble)
-            stream.writelines(f"{line}\n" for line in lines)
+        return [f"table{suffix}"]
+
+    def _write(self, paths: list[Path], keep: Flags, counts: csr_array) -> None:
+        sheet, edits = self.sheet, self._edits(keep, counts)
+        header = [""] * sheet.short_header + sheet.written_cells(sheet.header)
+        in_header = set(self.feature_places if self.layout.transposed else self.sample_places)
+        _keep_as_text(header, set(range(len(header))) - in_header)
+        write = self._without_columns if self.layout.transposed else self._without_rows
+        with create(paths[0]) as stream:
+            for title in map(sheet.written_cells, sheet.preamble):
+                _keep_as_text(title, range(len(title)))
+                stream.write(sheet.separator.join(title) + "\n")
+            stream.writelines(f"{line}\n" for line in write(header, keep, edits))
 
     def _edits(self, keep: Flags, counts: csr_array) -> dict[int, dict[int, int]]:
         """New counts by row and column, for the features that stay but lose reads."""
@@ -87,116 +127,72 @@ class TextTable(Table):
         for feature in np.flatnonzero(keep & changed).tolist():
             before, after = cells_of_row(self.counts, feature), cells_of_row(counts, feature)
             cells = {self.sample_places[sample]: after.get(sample, 0) for sample in before}
-            if self.total_place is not None:
-                cells[self.total_place] = sum(after.values())
+            cells |= dict.fromkeys(self.total_places, sum(after.values()))
             for place, reads in cells.items():
-                row, column = (self.feature_places[feature], place)[:: -1 if self.transposed else 1]
+                row, column = (self.feature_places[feature], place)[:: -1 if self.layout.transposed else 1]
                 edits.setdefault(row, {})[column] = reads
         return edits
 
-    def _without_rows(self, keep: Flags, edits: dict[int, dict[int, int]]) -> Iterator[str]:
-        yield self.sheet.header.text
-        for number, row in compress(enumerate(self.sheet.rows()), keep.tolist()):
-            yield self.sheet.separator.join(self._edited(row, edits[number])) if number in edits else row.text
+    def _without_rows(
+        self, header: list[str], keep: Flags, edits: dict[int, dict[int, int]]
+    ) -> Iterator[str]:
+        sheet, (id_column, sequence_column, *_) = self.sheet, self.layout
+        yield sheet.separator.join(header[sheet.short_header :])
+        for number, row in compress(enumerate(sheet.rows()), keep.tolist()):
+            texts = self.other_columns
+            if sequence_column not in (None, id_column) and not is_sequence(row.cells[sequence_column]):
+                texts = [*texts, sequence_column]
+            if number in edits or any(is_formula(row.cells[column]) for column in texts):
+                yield sheet.separator.join(self._edited(row, edits.get(number, {}), texts))
+            else:
+                yield row.text
 
-    def _without_columns(self, keep: Flags, edits: dict[int, dict[int, int]]) -> Iterator[str]:
+    def _without_columns(
+        self, header: list[str], keep: Flags, edits: dict[int, dict[int, int]]
+    ) -> Iterator[str]:
         sheet = self.sheet
         stays = [True] * len(sheet.names)
         for column in compress(self.feature_places, ~keep):
             stays[column] = False
-        # mothur's shared file states the number of features in every row.
-        recount = {column: int(keep.sum()) for column, name in enumerate(sheet.names) if name == "numOtus"}
-        yield sheet.separator.join(compress(sheet.written_cells(sheet.header), stays[sheet.short_header :]))
+        recount = {_NUMBER_OF_FEATURES: int(keep.sum())} if is_shared_file(sheet) else {}
+        yield sheet.separator.join(list(compress(header, stays))[sheet.short_header :])
         for number, row in enumerate(sheet.rows()):
-            yield sheet.separator.join(compress(self._edited(row, recount | edits.get(number, {})), stays))
+            texts = range(len(stays)) if number in self.other_rows else self.other_columns
+            cells = self._edited(row, recount | edits.get(number, {}), texts)
+            yield sheet.separator.join(compress(cells, stays))
 
-    def _edited(self, row: Row, edits: dict[int, int]) -> list[str]:
+    def _edited(self, row: Row, edits: dict[int, int], texts: Iterable[int]) -> list[str]:
         cells = self.sheet.written_cells(row)
         for column, reads in edits.items():
             cells[column] = f"{reads}.0" if cells[column].endswith(".0") else str(reads)
+        _keep_as_text(cells, texts)
         return cells
 
 
-def _layout(sheet: Sheet, record_ids: frozenset[str]) -> _Layout:
-    """Find the features by the ids of the sequence file, or else by their looking like sequences."""
-
-    def is_id(cell: str) -> bool:
-        return match_key(cell) in record_ids
-
-    names, top = sheet.names, list(islice(sheet.rows(), ROWS_PROBED))
-    in_header = [column for column, name in enumerate(names) if _is_sequence(name) or is_id(name)]
-    id_column, sequence_column = _best_column(top, is_id), _best_column(top, _is_sequence)
-    if id_column is None:
-        # Samples named after their barcodes look like sequences too, but short ones.
-        in_rows = 0 if sequence_column is None else max(len(row.cells[sequence_column]) for row in top)
-        transposed = any(len(names[column]) > 2 * in_rows for column in in_header)
-    else:
-        # Ids such as 1, 2, 3 also match counts and sample names, so they must fit in number as well.
-        transposed = len(in_header) >= len(record_ids) > 0 and len(record_ids) != sum(1 for _ in sheet.rows())
-    if transposed:
-        return _Layout(_name_column(sheet, top, in_header, None), None, in_header)
-    if id_column in in_header or sequence_column in in_header:
-        raise sheet.error(sheet.header.line, "holds data; add a header row that names the samples")
-    if id_column is None:
-        id_column = _name_column(sheet, top, [], sequence_column)
-        if (
-            top
-            and sequence_column is None
-            and not any(np.isnan(number_in(row.cells[id_column])) for row in top)
-        ):
-            raise sheet.error(
-                sheet.header.line, "names no column that holds the sequences or their ids; add one"
-            )
-    return _Layout(id_column, sequence_column, [])
+def _keep_as_text(written_cells: list[str], columns: Iterable[int]) -> None:
+    """The apostrophe goes inside a cell's quotes."""
+    for column in columns:
+        if column < len(written_cells):
+            cell = written_cells[column]
+            start, end = len(cell) - len(cell.lstrip(' "')), len(cell.rstrip(' "'))
+            written_cells[column] = cell[:start] + as_text(cell[start:end]) + cell[max(start, end) :]
 
 
-def _is_sequence(cell: str) -> bool:
-    return _SEQUENCE.fullmatch(cell.strip()) is not None
+def _has_sequences_in_header(sheet: Sheet, layout: Layout) -> bool:
+    return any(is_sequence(sheet.names[column]) for column in layout.feature_columns[:1])
 
 
-def _best_column(top: list[Row], fits: Callable[[str], bool]) -> int | None:
-    """The first column in which most of the cells fit, if there is one."""
-    for column, cells in enumerate(islice(zip(*(row.cells for row in top), strict=True), 10_000)):
-        if 2 * sum(map(fits, set(cells))) > len(cells):
-            return column
-    return None
+def _feature_columns(sheet: Sheet, grid: Grid, layout: Layout) -> list[int]:
+    """Unknown columns of numbers are features too, so that a mismatch with the sequences shows."""
+    if is_shared_file(sheet):
+        return layout.feature_columns
+    by_sequence = _has_sequences_in_header(sheet, layout)
 
+    def may_be_feature(name: str) -> bool:
+        # Words such as mass are IUPAC too. A long name is a sequence, even with a wrong letter.
+        return (
+            bool(re.fullmatch(r"[ACGTUN.-]*|\S{40,}", name)) if by_sequence else not describes_samples(name)
+        )
 
-def _name_column(sheet: Sheet, top: list[Row], features: list[int], sequence_column: int | None) -> int:
-    """The column that names the rows, when no sequence file shows it."""
-    names, taken = sheet.names, {*features, sequence_column}
-    free = [column for column in range(len(names)) if column not in taken]
-    distinct = [
-        column for column in free if len({row.cells[column].strip() for row in top} - {""}) == len(top)
-    ]
-    named = [column for column in distinct if _ID_NAMES.fullmatch(plain(names[column]))]
-    # R adds unnamed row numbers before a real id column.
-    if named:
-        return max(named, key=lambda column: names[column] != "")
-    if not free and sequence_column is None:
-        raise sheet.error(sheet.header.line, "has no column for the names of the samples; add one in front")
-    if sequence_column is None:
-        return free[0]
-    first_is_words = 0 in distinct and all(np.isnan(number_in(row.cells[0])) for row in top)
-    return 0 if first_is_words else sequence_column
-
-
-def _total(counts: csr_array, samples: list[str]) -> int | None:
-    """The supposed sample that is really the sum of the others."""
-    if len(samples) < 2:
-        return None
-    if not counts.nnz:
-        return samples.index("total") if "total" in samples else None
-    deepest = int(np.argmax(counts.sum(axis=0)))
-    named = [sample for sample, name in enumerate(samples) if _TOTAL_NAMES.fullmatch(plain(name))]
-    for sample in [*named, deepest]:
-        own = counts[:, [sample]].toarray().ravel()
-        rest = counts.sum(axis=1) - own
-        # A named total may date from before some samples were dropped. Without the name, only equality shows.
-        if (
-            (own >= rest).all()
-            if sample in named
-            else (own == rest).all() and len(own) > 4 and len(samples) > 2
-        ):
-            return sample
-    return None
+    others = set(grid.count_columns()) - set(layout.feature_columns)
+    return sorted([*layout.feature_columns, *(each for each in others if may_be_feature(sheet.names[each]))])

@@ -1,0 +1,289 @@
+"""Which columns of numbers are samples, and which only describe the features.
+
+A column is set aside where its numbers show what it is, with its name as a hint. Where they could as well be
+reads, the table is refused.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from catch_ml.core.amplicons import are_counts
+from catch_ml.core.arrays import Flags, Floats, Longs
+from catch_ml.core.errors import CatchError, brief
+from catch_ml.formats.delimited import plain
+from catch_ml.formats.tables.hints import Hint, hint_of
+from catch_ml.formats.tables.layout import NOTE, SAMPLE
+
+# Numbers of features.
+_BEYOND_CHANCE = 5  # an equation that holds for fewer may do so by chance
+_SHOWS_SHAPE = 20  # fewer may be the members of a mock, which are as even as any annotation
+_BEYOND_MOCK = 50  # with this many, some are rare: no sample has them all in like numbers
+
+_FULL = 0.9  # the share of features with a number, in a column that has one for nearly each
+_RELATED = 0.4  # rank correlation with abundance: by chance, 20 features pass it once in 25 times
+_NAMED = (Hint.TOTAL, Hint.SUMMARY, Hint.PROPERTY)
+
+
+class Facts(NamedTuple):
+    """By feature, where known: the length of its sequence, and the size in its header."""
+
+    lengths: Longs | None
+    sizes: Longs | None
+
+
+class _Verdict(Enum):
+    SAMPLE = auto()
+    UNCLEAR = auto()
+    LIKELY_NOTE = auto()  # though a sample that was pooled or made up could look the same
+    NOTE = auto()
+
+
+def describes_samples(name: str) -> bool:
+    """For a column among those of features. A total is left for the caller to refuse as no feature."""
+    words = plain(name)
+    named = hint_of(name) in _NAMED or re.fullmatch(r"depth|num(otu|asv)s", words) is not None
+    return name.startswith(NOTE) or (named and not re.search("total|sum", words))
+
+
+class Candidates:
+    """`numbers` is features by candidates. `strays` counts the cells of each that are no numbers."""
+
+    def __init__(self, file_name: str, names: list[str], numbers: csc_array, strays: Longs) -> None:
+        self.file_name, self.names, self.numbers, self.strays = file_name, names, numbers, strays
+        self.features = numbers.shape[0]
+        self.hints = [hint_of(name) for name in names]
+        self.filled, self.depths = np.diff(numbers.indptr), numbers.sum(axis=0)
+
+    def choose(self, chosen: Flags, sure: Collection[str], facts: Callable[[], Facts], wary: bool) -> Flags:
+        """The samples among those `chosen` so far, of which some names are `sure` to be.
+
+        If `wary`, the table may be ours, so that a likely note is an unclear one.
+        """
+        sure, self.wary = set(sure), wary
+        self.chosen = chosen & np.array([not name.startswith(NOTE) for name in self.names], bool)
+        # Numbers without a name are left for the reader to refuse.
+        self.open = np.array(
+            [bool(n) and n not in sure and not n.startswith(SAMPLE) for n in self.names], bool
+        )
+        self.named = self.open & np.array([hint in _NAMED for hint in self.hints], bool)
+        if not self.features:
+            self.chosen &= ~self.named | (self.named >= self.chosen).all()
+            return self.chosen
+        self._settle(self._suspects(self.named | self._full() | (self.strays > 0)), self._by_cells)
+        if self.chosen.sum() < 2 or not self._suspects(self.named | self._full() | self._covering()):
+            return self.chosen
+        self.lengths, self.sizes = facts()
+        if self.sizes is not None and (self._sums(self.chosen) == self.sizes).all():
+            return self.chosen  # together they have just the reads that the headers state
+        self._settle(self._suspects(self.named | self._full()), self._by_features)
+        # One summary hides another: a total is the sum only of what is left without the mean.
+        while self._settle(self._summaries(), self._by_other_samples):
+            pass
+        self._judge_shapes()
+        return self.chosen
+
+    def totals(self, chosen: Flags) -> list[int]:
+        """Those set aside that must change along with the counts."""
+        sums = self._sums(chosen) if not chosen.all() else np.zeros(0)
+        return [
+            column
+            for column in np.flatnonzero(~chosen & (self.strays == 0)).tolist()
+            if (self._values(column) == sums).all()
+            or (self.hints[column] is Hint.TOTAL and (self._values(column) >= sums).all())
+        ]
+
+    def _settle(self, columns: list[int], judge: Callable[[int, Floats], _Verdict]) -> bool:
+        """Set the notes aside, and say whether there were any."""
+        before = self.chosen.sum()
+        for column in columns:
+            verdict = judge(column, self._values(column)) if self.chosen.sum() > 1 else _Verdict.SAMPLE
+            if verdict is _Verdict.UNCLEAR or (verdict is _Verdict.LIKELY_NOTE and self.wary):
+                name = brief(self.names[column])
+                raise CatchError(
+                    f"{self.file_name}: cannot tell whether '{name}' is a sample or describes the features; "
+                    f"in the table, rename it to '{SAMPLE}{name}' or to '{NOTE}{name}'"
+                )
+            self.chosen[column] = verdict is _Verdict.SAMPLE
+        return bool(self.chosen.sum() < before)
+
+    def _by_cells(self, column: int, values: Floats) -> _Verdict:
+        """Cells that no sample can have. Where they may be a sample's faults, the reader refuses them."""
+        broken, strays = np.count_nonzero(~are_counts(values)), self.strays[column]
+        mostly_text = 2 * strays > self.features
+        if self.named[column]:
+            has_zeros = self.filled[column] + strays < self.features
+            gappy = strays and self.hints[column] is Hint.PROPERTY and (mostly_text or not has_zeros)
+            return _Verdict.NOTE if broken or gappy else _Verdict.SAMPLE
+        if 2 * broken > self.features >= _BEYOND_CHANCE:
+            # A normalised table has fractions in most columns.
+            fractional = np.unique(self.numbers.tocoo().col[~are_counts(self.numbers.data)])
+            is_exception = (
+                2 * (self.chosen & ~self.named)[fractional].sum() < (self.chosen & ~self.named).sum()
+            )
+            return _Verdict.NOTE if is_exception else _Verdict.SAMPLE
+        return _Verdict.SAMPLE
+
+    def _by_features(self, column: int, values: Floats) -> _Verdict:
+        """Lengths, the sizes in the headers, and running numbers."""
+        named, enough = self.named[column], self.features >= _BEYOND_CHANCE
+        if self.lengths is not None and (named or enough):
+            varied, excess = np.ptp(self.lengths) > 0, values - self.lengths
+            # Primers that were cut since add the same to each.
+            if not excess.any() or (varied and enough and np.ptp(excess) == 0):
+                return _Verdict.NOTE if named or varied else _Verdict.LIKELY_NOTE
+        if self.sizes is not None and self.hints[column] is Hint.TOTAL and (values == self.sizes).all():
+            return _Verdict.NOTE
+        if values.min() in (0, 1) and self.features > 2 and (np.diff(np.sort(values)) == 1).all():
+            if named or self.features >= _SHOWS_SHAPE:
+                return _Verdict.NOTE if enough else _Verdict.LIKELY_NOTE
+            if enough and (np.diff(values) == 1).all():
+                return _Verdict.LIKELY_NOTE
+        return _Verdict.SAMPLE
+
+    def _summaries(self) -> list[int]:
+        """Those named as summaries, and those with the depth that a total, a mean or a prevalence has."""
+        covering = self._suspects(self._covering())
+        mean = self.depths[self.chosen].mean()
+        typical = sorted(covering, key=lambda column: abs(self.depths[column] - mean))[:1]
+        return sorted({*self._suspects(self.named), *covering[:3], *covering[-3:], *typical})
+
+    def _by_other_samples(self, column: int, values: Floats) -> _Verdict:
+        """Totals, means, prevalences and the like."""
+        hint, named = self.hints[column], self.named[column]
+        for others in self._possible_samples(column, values):
+            count, sums = int(others.sum()), self._sums(others)
+            if not sums.any():
+                continue
+            if (values == sums).all():
+                if self.features >= _BEYOND_CHANCE and (named or count > 1):
+                    return _Verdict.LIKELY_NOTE
+                if hint is Hint.TOTAL:
+                    return _Verdict.LIKELY_NOTE if count > 1 else _Verdict.UNCLEAR
+            if count > 1 and (hint is Hint.SUMMARY or self.features >= _SHOWS_SHAPE):
+                part = self.numbers[:, others]
+                present = np.bincount(part.indices, minlength=self.features)
+                highest = part.max(axis=1).toarray()
+                # Each may have been rounded either way. Where samples are alike, any of them is the mean.
+                summaries = [present] + [sums / count] * bool((highest > 2 * values + 1).any() or named)
+                summaries += [100 * present / count, highest] * (hint is Hint.SUMMARY)
+                if any((abs(values - summary) < 1).all() for summary in summaries):
+                    return _Verdict.NOTE if self.features >= _SHOWS_SHAPE else _Verdict.LIKELY_NOTE
+        return _Verdict.SAMPLE
+
+    def _possible_samples(self, column: int, values: Floats) -> Iterator[Flags]:
+        """The sets of other columns that this one could sum up."""
+        others = self.chosen & (np.arange(len(self.names)) != column)
+        sets = [others, others & ~self.named, others & ~self.named & ~self._covering()]
+        if self.hints[column] is Hint.TOTAL:  # of a group of samples
+            exceeding = self.numbers.tocoo().col[self.numbers.data > values[self.numbers.indices]]
+            sets.append(others & ~self.named & ~np.isin(np.arange(len(others)), exceeding))
+        return iter({each.tobytes(): each for each in sets}.values())
+
+    def _judge_shapes(self) -> None:
+        """What is left can be told only by how its numbers lie, beside those of the plain samples."""
+        columns = self._suspects(self.named | self._full())
+        odd = [column for column in columns if self.named[column] or _is_level(self._values(column))]
+        plain_samples = self.chosen & ~np.isin(np.arange(len(self.names)), odd)
+        if not plain_samples.any():
+            plain_samples = self.chosen & ~self.named
+        stems = Counter(re.sub(r"\d+", "0", name) for name in self.names) if odd else Counter()
+
+        def judge(column: int, values: Floats) -> _Verdict:
+            others = plain_samples.copy() if plain_samples.any() else self.chosen.copy()
+            others[column] = False
+            sums = self._sums(others)
+            if self.named[column]:
+                return self._by_shape_and_name(column, values, sums, int(others.sum()))
+            # One of a series, such as S1 to S9, is what the others are.
+            if self.hints[column] is Hint.MOCK or stems[re.sub(r"\d+", "0", self.names[column])] > 1:
+                return _Verdict.SAMPLE
+            return self._by_shape_alone(values, sums)
+
+        self._settle(odd, judge)
+
+    def _by_shape_and_name(self, column: int, values: Floats, sums: Floats, others: int) -> _Verdict:
+        hint = self.hints[column]
+        if not values.any() or not sums.any():
+            return _Verdict.SAMPLE
+        if hint is Hint.TOTAL and (values >= sums).all():
+            # A total from before some samples were dropped still equals the sum for many features.
+            ties = np.count_nonzero((values == sums) & (sums > 0))
+            stale = others > 1 and ties >= _BEYOND_CHANCE and 4 * ties > self.features
+            return _Verdict.LIKELY_NOTE if stale else _Verdict.UNCLEAR
+        related, level = _correlation(values, sums) > _RELATED, _is_level(values)
+        if hint is not Hint.SUMMARY and level and not related:
+            if self.features >= _SHOWS_SHAPE and _is_skewed(sums):
+                return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
+            if self.features >= _BEYOND_CHANCE and _is_too_even(values):
+                return _Verdict.LIKELY_NOTE
+        if hint is Hint.SUMMARY:  # it has reads where no other sample has any, and no summary has
+            return _Verdict.SAMPLE if values[sums == 0].any() or not related else _Verdict.UNCLEAR
+        if self.features >= _SHOWS_SHAPE and _is_skewed(sums):
+            like_reads = _is_skewed(values) and (related or not self._full()[column] or hint is Hint.TOTAL)
+            like_reads &= related or not _is_level(values[values > 0])
+        else:
+            like_reads = hint is Hint.TOTAL or not level or (related and not _is_too_even(values))
+        return _Verdict.SAMPLE if like_reads else _Verdict.UNCLEAR
+
+    def _by_shape_alone(self, values: Floats, sums: Floats) -> _Verdict:
+        if self.features < _SHOWS_SHAPE or not _is_skewed(sums) or _correlation(values, sums) > _RELATED:
+            return _Verdict.SAMPLE
+        # A percentage, or what varies less than chance, but not a constant: that may be a made-up mock.
+        measured = np.ptp(values) > 0 and (values.max() == 100 or _is_too_even(values))
+        is_note = measured and self.features >= _BEYOND_MOCK and sums.all()
+        return _Verdict.LIKELY_NOTE if is_note else _Verdict.UNCLEAR
+
+    def _suspects(self, among: Flags) -> list[int]:
+        """Those that are still open, the shallowest first."""
+        columns = np.flatnonzero(among & self.open & self.chosen)
+        return columns[np.argsort(self.depths[columns], kind="stable")].tolist()
+
+    def _full(self) -> Flags:
+        return self.filled >= min(_FULL * self.features, self.features - 1)
+
+    def _covering(self) -> Flags:
+        """Those that may have a number wherever a sample has reads."""
+        return self.filled >= np.count_nonzero(self._sums(self.chosen & ~self.named & ~self._full()))
+
+    def _sums(self, columns: Flags) -> Floats:
+        return self.numbers @ columns.astype(np.float64)
+
+    def _values(self, column: int) -> Floats:
+        span, values = slice(*self.numbers.indptr[column : column + 2]), np.zeros(self.features)
+        values[self.numbers.indices[span]] = self.numbers.data[span]
+        return values
+
+
+def _top_tenth(values: Floats) -> Floats:
+    return np.sort(values)[-(len(values) // 10 + 1) :]
+
+
+def _is_skewed(values: Floats) -> bool:
+    """In communities, a tenth of the features has most reads. Of evenly spread numbers it has a fifth."""
+    return bool(_top_tenth(values).sum() > 0.3 * values.sum())
+
+
+def _is_level(values: Floats) -> bool:
+    """Nearly without zeros, and not skewed or else, like codes of taxa, with large numbers repeated."""
+    top = _top_tenth(values)
+    repeated = 2 * len(np.unique(top)) < len(top) and top[0] > 1000
+    return bool(np.count_nonzero(values) >= _FULL * len(values) and (repeated or not _is_skewed(values)))
+
+
+def _is_too_even(values: Floats) -> bool:
+    """Even from an even community, sampling gives reads a variance as large as their mean."""
+    return bool(values.var() < values.mean() / 2)
+
+
+def _correlation(values: Floats, sums: Floats) -> float:
+    """Of ranks, and 0 for a constant."""
+    if np.ptp(values) == 0 or np.ptp(sums) == 0:
+        return 0
+    return float(np.corrcoef(pd.Series(values).rank(), pd.Series(sums).rank())[0, 1])

@@ -1,0 +1,53 @@
+"""What the name of a column of numbers suggests. A name alone never decides."""
+
+import re
+from enum import Enum, auto
+
+from catch_ml.formats.delimited import plain
+
+
+class Hint(Enum):
+    NONE = auto()
+    TOTAL = auto()  # of the samples' reads
+    SUMMARY = auto()  # anything else that follows from them
+    PROPERTY = auto()  # of the sequence
+    MOCK = auto()  # a sample that may well be even
+
+
+# Names as `plain` gives them, less the words that only qualify.
+_QUALIFIERS = (
+    r"(?:asv|z?otu|feature|seq|sequence|read|amplicon|query|alignment|blast|rdp|ncbi|silva|gtdb|sintax|hit"
+    r"|best|top|tax|taxonomy|kingdom|domain|phylum|class|order|family|genus|species|percent|percentage|pct"
+    r"|perc|num|number|no|nr|n|of|in|per|all|overall|grand|row|value|raw|rel|relative)*"
+)
+_READS = r"(reads?|counts?|abund(ance)?|freq(uency)?|size|seqs|sequences)"
+_PATTERNS = {
+    Hint.TOTAL: rf"(totals?|tot|sums?|gesamt|summe)(of)?({_READS})?|{_READS}(totals?|sum)?",
+    Hint.SUMMARY: (
+        rf"(base)?(mean|average|avg|median|max|maximum|min|minimum|sd|std|stdev|var|variance|cv){_READS}?"
+        r"|prev(alence)?|occurrences?|occupancy|incidence|spread|samples?(counts?|present|observed)?"
+    ),
+    Hint.PROPERTY: (
+        r"[qs]?(length|len)(bp|nt)?|bp|nt|bases|width|nchar|länge|longueur|gc(content)?|boot(strap)?s?"
+        r"|support|conf(idence)?|consensus|prob(ability)?|p?(ident|identity)|p?id|similarity|q?cov(erage|s)?"
+        r"|(bit)?score|e(val)?|ee|pvalue|padj|mismatch(es)?|gaps?|gapopen|[qs]?(start|end)|qual(ity)?"
+        r"|rank|index|idx|serial|line|s?taxids?|taxonid|cluster(id)?|label|copy|copies|"
+    ),
+}
+_HINTS = {hint: re.compile(f"{_QUALIFIERS}({text}){_QUALIFIERS}") for hint, text in _PATTERNS.items()}
+_MOCK = re.compile(r"mock|even|zymo|atcc|equimolar|standard|control|^pos")
+_LONGEST = 40  # characters: no heading above is longer, and a sequence would take long to match
+
+
+def hint_of(name: str) -> Hint:
+    """Numbered names, such as Reads1, are those of samples; so is an initial, such as E."""
+    if len(name) > _LONGEST:
+        return Hint.NONE
+    words = plain(name)
+    if len(words) > 1 or name == "#":
+        for hint, pattern in _HINTS.items():
+            if pattern.fullmatch(words):
+                return hint
+    if re.match(r"(?i)(sub)?(total|sum)[\W_]+\D", name):  # of a group of samples
+        return Hint.TOTAL
+    return Hint.MOCK if _MOCK.search(words) else Hint.NONE
