@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 import zipfile
 from contextlib import suppress
 from functools import cache, reduce
@@ -29,7 +30,10 @@ def worksheet_as_tsv(source: Source) -> bytes:
     content = io.BytesIO(source.read_bytes())
     try:
         _Measure(source).check(zipfile.ZipFile(content))
-        sheets = pd.read_excel(content, None, header=None, dtype=object, na_filter=False, engine="calamine")
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of pandas' own call
+            sheets = pd.read_excel(
+                content, None, header=None, dtype=object, na_filter=False, engine="calamine"
+            )
     except CatchError:
         raise
     except (CalamineError, expat.ExpatError, zipfile.error, IndexError, RuntimeError, ValueError) as error:

@@ -77,12 +77,13 @@ class Candidates:
             self.chosen &= ~self.named | (self.named >= self.chosen).all()
             return self.chosen
         self._settle(self._suspects(self.named | self._full() | (self.strays > 0)), self._by_cells)
-        if self.chosen.sum() < 2 or not self._suspects(self.named | self._full() | self._covering()):
+        if self.chosen.sum() < 2:
             return self.chosen
-        self.lengths, self.sizes = facts()
-        if self.sizes is not None and (self._sums(self.chosen) == self.sizes).all():
-            return self.chosen  # together they have just the reads that the headers state
-        self._settle(self._suspects(self.named | self._full()), self._by_features)
+        if suspects := self._suspects(self.named | self._full()):
+            self.lengths, self.sizes = facts()
+            if self.sizes is not None and (self._sums(self.chosen) == self.sizes).all():
+                return self.chosen  # together they have just the reads that the headers state
+            self._settle(suspects, self._by_features)
         # One summary hides another: a total is the sum only of what is left without the mean.
         while self._settle(self._summaries(), self._by_other_samples):
             pass
@@ -150,9 +151,10 @@ class Candidates:
     def _summaries(self) -> list[int]:
         """Those named as summaries, and those with the depth that a total, a mean or a prevalence has."""
         covering = self._suspects(self._covering())
-        mean = self.depths[self.chosen].mean()
-        typical = sorted(covering, key=lambda column: abs(self.depths[column] - mean))[:1]
-        return sorted({*self._suspects(self.named), *covering[:3], *covering[-3:], *typical})
+        off_mean = abs(self.depths - self.depths[self.chosen].mean())
+        typical = sorted(self._suspects(self.chosen), key=off_mean.__getitem__)
+        # The work for each grows with the table, and no table has many.
+        return sorted({*self._suspects(self.named), *covering[:3], *covering[-3:], *typical[:2]})
 
     def _by_other_samples(self, column: int, values: Floats) -> _Verdict:
         """Totals, means, prevalences and the like."""
@@ -166,16 +168,25 @@ class Candidates:
                     return _Verdict.LIKELY_NOTE
                 if hint is Hint.TOTAL:
                     return _Verdict.LIKELY_NOTE if count > 1 else _Verdict.UNCLEAR
-            if count > 1 and (hint is Hint.SUMMARY or self.features >= _SHOWS_SHAPE):
+            if any(self._summary_fits(values, sums, others, hint is Hint.SUMMARY)):
+                return _Verdict.NOTE if self.features >= _SHOWS_SHAPE else _Verdict.LIKELY_NOTE
+        return _Verdict.SAMPLE
+
+    def _summary_fits(self, values: Floats, sums: Floats, others: Flags, named: bool) -> Iterator[bool]:
+        """Whether the values are the mean, the prevalence or the maximum of the `others`."""
+
+        def equal(exact: Floats) -> bool:
+            return bool((abs(values - exact) <= 0.5).all() or (values == np.floor(exact)).all())
+
+        count = others.sum()
+        # Copies of one sample are each other's mean and maximum, and so are samples with hardly any reads.
+        copied = values.sum() in self.depths[others]
+        if named or (self.features >= _SHOWS_SHAPE and count > 1 and values.max() > 1 and not copied):
+            yield equal(sums / count)
+            if named or values[sums > 0].all():
                 part = self.numbers[:, others]
                 present = np.bincount(part.indices, minlength=self.features)
-                highest = part.max(axis=1).toarray()
-                # Each may have been rounded either way. Where samples are alike, any of them is the mean.
-                summaries = [present] + [sums / count] * bool((highest > 2 * values + 1).any() or named)
-                summaries += [100 * present / count, highest] * (hint is Hint.SUMMARY)
-                if any((abs(values - summary) < 1).all() for summary in summaries):
-                    return _Verdict.NOTE if self.features >= _SHOWS_SHAPE else _Verdict.LIKELY_NOTE
-        return _Verdict.SAMPLE
+                yield from map(equal, (present, 100 * present / count, part.max(axis=1).toarray()))
 
     def _possible_samples(self, column: int, values: Floats) -> Iterator[Flags]:
         """The sets of other columns that this one could sum up."""
@@ -188,7 +199,7 @@ class Candidates:
 
     def _judge_shapes(self) -> None:
         """What is left can be told only by how its numbers lie, beside those of the plain samples."""
-        columns = self._suspects(self.named | self._full())
+        columns = self._suspects(self.named | (2 * self.filled > self.features))
         odd = [column for column in columns if self.named[column] or _is_level(self._values(column))]
         plain_samples = self.chosen & ~np.isin(np.arange(len(self.names)), odd)
         if not plain_samples.any():
@@ -218,26 +229,31 @@ class Candidates:
             stale = others > 1 and ties >= _BEYOND_CHANCE and 4 * ties > self.features
             return _Verdict.LIKELY_NOTE if stale else _Verdict.UNCLEAR
         related, level = _correlation(values, sums) > _RELATED, _is_level(values)
-        if hint is not Hint.SUMMARY and level and not related:
-            if self.features >= _SHOWS_SHAPE and _is_skewed(sums):
-                return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
-            if self.features >= _BEYOND_CHANCE and _is_too_even(values):
-                return _Verdict.LIKELY_NOTE
-        if hint is Hint.SUMMARY:  # it has reads where no other sample has any, and no summary has
-            return _Verdict.SAMPLE if values[sums == 0].any() or not related else _Verdict.UNCLEAR
-        if self.features >= _SHOWS_SHAPE and _is_skewed(sums):
-            like_reads = _is_skewed(values) and (related or not self._full()[column] or hint is Hint.TOTAL)
-            like_reads &= related or not _is_level(values[values > 0])
-        else:
-            like_reads = hint is Hint.TOTAL or not level or (related and not _is_too_even(values))
-        return _Verdict.SAMPLE if like_reads else _Verdict.UNCLEAR
+        shows = self.features >= _SHOWS_SHAPE and _is_like_reads(sums)
+        if hint is Hint.SUMMARY:
+            # A summary has no reads where the samples have none, and is no more than their sum or a percentage.
+            beyond = values[sums == 0].any() or (values > np.maximum(sums, max(others, 100))).any()
+            return _Verdict.SAMPLE if beyond or not (related or shows) else _Verdict.UNCLEAR
+        if level and shows and not related:
+            return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
+        if hint is Hint.PROPERTY and level and self.features >= _BEYOND_CHANCE and _is_measured(values):
+            return _Verdict.LIKELY_NOTE
+        if hint is Hint.TOTAL or related:
+            return _Verdict.SAMPLE
+        if self._full()[column] or level:
+            return _Verdict.UNCLEAR if self.features >= _BEYOND_CHANCE or level else _Verdict.SAMPLE
+        fills_gaps = not sums.all() and (values + sums).all()  # a table lists the features that have reads
+        return (
+            _Verdict.SAMPLE if fills_gaps or not shows or _is_skewed(values[values > 0]) else _Verdict.UNCLEAR
+        )
 
     def _by_shape_alone(self, values: Floats, sums: Floats) -> _Verdict:
-        if self.features < _SHOWS_SHAPE or not _is_skewed(sums) or _correlation(values, sums) > _RELATED:
+        # A constant may be a made-up mock.
+        measured = _is_measured(values) and values.min() < values.max()
+        needed = _SHOWS_SHAPE // 2 if measured else _SHOWS_SHAPE
+        if self.features < needed or not _is_like_reads(sums) or _correlation(values, sums) > _RELATED:
             return _Verdict.SAMPLE
-        # A percentage, or what varies less than chance, but not a constant: that may be a made-up mock.
-        measured = np.ptp(values) > 0 and (values.max() == 100 or _is_too_even(values))
-        is_note = measured and self.features >= _BEYOND_MOCK and sums.all()
+        is_note = measured and self.features >= _BEYOND_MOCK and values.all() and sums.all()
         return _Verdict.LIKELY_NOTE if is_note else _Verdict.UNCLEAR
 
     def _suspects(self, among: Flags) -> list[int]:
@@ -261,25 +277,31 @@ class Candidates:
         return values
 
 
-def _top_tenth(values: Floats) -> Floats:
-    return np.sort(values)[-(len(values) // 10 + 1) :]
-
-
 def _is_skewed(values: Floats) -> bool:
     """In communities, a tenth of the features has most reads. Of evenly spread numbers it has a fifth."""
-    return bool(_top_tenth(values).sum() > 0.3 * values.sum())
+    return bool(np.sort(values)[-(len(values) // 10 + 1) :].sum() > 0.3 * values.sum())
+
+
+def _is_like_reads(sums: Floats) -> bool:
+    """Skewed, or else mostly singletons."""
+    return bool(sums.any() and (_is_skewed(sums) or np.median(sums) <= 1))
 
 
 def _is_level(values: Floats) -> bool:
-    """Nearly without zeros, and not skewed or else, like codes of taxa, with large numbers repeated."""
-    top = _top_tenth(values)
-    repeated = 2 * len(np.unique(top)) < len(top) and top[0] > 1000
-    return bool(np.count_nonzero(values) >= _FULL * len(values) and (repeated or not _is_skewed(values)))
+    """Percentages; or nearly without zeros, and either not skewed or like the codes of taxa."""
+    largest = np.sort(values)[-max(len(values) // 10, 10) :]
+    repeated = largest[0] > 1000 and len(np.unique(largest)) < 0.7 * len(largest)  # so many reads seldom tie
+    full = np.count_nonzero(values) >= _FULL * len(values)
+    return _piles_up_at_100(values) or bool(full and (repeated or not _is_skewed(values)))
 
 
-def _is_too_even(values: Floats) -> bool:
-    """Even from an even community, sampling gives reads a variance as large as their mean."""
-    return bool(values.var() < values.mean() / 2)
+def _piles_up_at_100(values: Floats) -> bool:
+    return bool(values.max() == 100 and np.count_nonzero(values == 100) > max(len(values) / 10, 2))
+
+
+def _is_measured(values: Floats) -> bool:
+    """Percentages, or too even: sampling alone gives reads a variance as large as their mean."""
+    return _piles_up_at_100(values) or bool(values.var() < values.mean() / 2)
 
 
 def _correlation(values: Floats, sums: Floats) -> float:

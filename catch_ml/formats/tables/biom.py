@@ -112,7 +112,8 @@ def _whole(source: Source, value_limit: Limit | None = None) -> bytes:
         while block := stream.read(BLOCK):
             check_unpacked_size(source, size := size + len(block))
             if value_limit:  # in JSON, one of these marks comes before every value
-                value_limit.check(source, values := values + sum(map(block.count, b",:[{")))
+                values += len(block) - len(block.translate(None, b",:[{"))
+                value_limit.check(source, values)
     BIOM_BYTES.check(source, size)
     return source.read_bytes()
 

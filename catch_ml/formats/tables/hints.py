@@ -25,7 +25,7 @@ _PATTERNS = {
     Hint.TOTAL: rf"(totals?|tot|sums?|gesamt|summe)(of)?({_READS})?|{_READS}(totals?|sum)?",
     Hint.SUMMARY: (
         rf"(base)?(mean|average|avg|median|max|maximum|min|minimum|sd|std|stdev|var|variance|cv){_READS}?"
-        r"|prev(alence)?|occurrences?|occupancy|incidence|spread|samples?(counts?|present|observed)?"
+        r"|prev(alence)?|occurrences?|occupancy|incidence|spread|samples|samples?(counts?|present|observed)"
     ),
     Hint.PROPERTY: (
         r"[qs]?(length|len)(bp|nt)?|bp|nt|bases|width|nchar|länge|longueur|gc(content)?|boot(strap)?s?"
