@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.lines import Lines
-from catch_ml.formats.sources import Location, Source
+from catch_ml.formats.sources import MAX_RECORD, Location, Source
 from catch_ml.formats.table_limits import MAX_COLUMNS, SHEET_CELLS
 
 _SEPARATORS = "\t,; "
@@ -57,7 +57,7 @@ class Sheet:
         self.short_header = sum(_extent(row) > len(self.header.cells) for row in below) > len(below) / 2
         self.names = [""] * self.short_header + [cell.strip() for cell in self.header.cells]
 
-    @cached_property
+    @property
     def top(self) -> list[Row]:
         """The first few rows below the header."""
         return _first_few(self.rows(), lambda row: row.text)
@@ -101,6 +101,11 @@ class Sheet:
                 )
             row = self._quoted_row(number, text, lines) if '"' in text else None
             row = row or Row(number, text, text.split(self.separator))
+            if len(text) > MAX_RECORD and max(map(len, row.cells)) > MAX_RECORD:
+                raise self.error(
+                    number,
+                    f"has a cell longer than the limit of {MAX_RECORD:,} characters; check its separators",
+                )
             if any(map(str.strip, row.cells)) and not text.startswith(("```", "#q2:")):
                 yield row
 
@@ -171,7 +176,7 @@ def _first_few[T](items: Iterator[T], text_of: Callable[[T], str]) -> list[T]:
 
 
 def _separator_of(lines: Lines) -> str:
-    top = _first_few((line for _, line in lines), str)
+    top = _first_few((line[:_CHARACTERS_PROBED] for _, line in lines), str)
     return max(_SEPARATORS, key=lambda separator: _regularity(top, separator))
 
 

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from functools import partial
 from math import inf
 
 import numpy as np
@@ -16,7 +15,7 @@ from catch_ml.formats.workbooks import is_workbook, worksheet_as_tsv
 _ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "cp1252": "cp1252"}
 _OTHER_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .ods and .xlsb; .xls and any with a password
 # What is left of a cell after this starts with a 1 if the cell is a number other than 0.
-_SKELETON = bytes.maketrans(b',; "23456789', b"\t\t\t\t11111111"), b"\x000."
+_SKELETON = bytes.maketrans(b',; "23456789', b"\t\t\t\t11111111"), b"\x000.+-"
 
 
 class Lines:
@@ -34,19 +33,20 @@ class Lines:
         self._encoding = _encoding_of(beyond_ascii, source) if beyond_ascii else "ascii"
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
+        name, first = self.source.name, 1
         with self._text.open() as stream, io.TextIOWrapper(stream, self._encoding) as text:
-            for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
-                if len(line := line.removesuffix("\n")) > MAX_LINE:
+            while block := text.read(BLOCK):
+                lines = block.split("\n")
+                lines[-1] += text.readline(MAX_LINE + 1).removesuffix("\n")
+                if len(lines[-1]) > MAX_LINE:
                     raise CatchError(
-                        f"{self._text.name}: line {number} is longer than the limit of {MAX_LINE:,} "
+                        f"{name}: line {first + len(lines) - 1} is longer than the limit of {MAX_LINE:,} "
                         "characters; put the sequences in rows"
                     )
-                if "\0" in line:
-                    raise CatchError(
-                        f"{self._text.name}: line {number} is no text (it holds NUL); save it as UTF-8 CSV"
-                    )
-                if line and not line.isspace():
-                    yield number, line
+                if "\0" in block or "\0" in lines[-1]:
+                    raise CatchError(f"{name}: this is no text (it holds NUL); save it as UTF-8 CSV")
+                yield from (each for each in enumerate(lines, first) if each[1] and not each[1].isspace())
+                first += len(lines)
 
 
 def _survey(source: Source) -> tuple[int, bytes]:

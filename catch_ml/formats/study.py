@@ -169,7 +169,8 @@ def join_sources(
         if is_shared_file(table) and not set(ids) <= set(table.names):
             ids = labels if all(labels := _otu_labels(sources)) else ids
         sizes = None if (scan.sizes == NO_SIZE).any() else scan.sizes
-        table = TextTable(table, Known(list(map(match_key, ids)), scan.sequences, sizes))
+        keys = [name if name.isascii() else match_key(name) for name in ids]  # they are cut already
+        table = TextTable(table, Known(keys, scan.sequences, sizes))
     return _with_table(scan, ids, table, everything)
 
 

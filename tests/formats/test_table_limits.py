@@ -50,6 +50,8 @@ CASES = {
     "blank lines": (lambda: repeated(b"id\ts\n", b"\r", 100), "2,000,000 rows"),
     "UTF-16": (lambda: repeated("id\ts\n".encode("utf-16"), b"a\0\n\0", 100, b""), "2,000,000 rows"),
     "one id": (lambda: repeated(b"id\ts\n", b"a", 300), "200,000,000 characters"),
+    "one cell": (lambda: repeated(b"id\ts\n", b"a", 2), "line 2 has a cell longer than the limit"),
+    "one row": (lambda: repeated(b"id\ts\n", b"a\t1\n", 4), "repeats the name 'a'"),
     "one quote": (lambda: repeated(b'id\ts\n"', b'x\n"\t"', 5), "line 2 opens a quote"),
     "compressed counts": (lambda: repeated(b"#Compressed Format\n#\n", b"\t1,1", 100), "cells with counts"),
     "JSON": (lambda: repeated(b'{"data":[', b"[],", 100), "10,000,000 JSON values"),

@@ -183,9 +183,12 @@ class Candidates:
         copied = values.sum() in self.depths[others]
         if named or (self.features >= _SHOWS_SHAPE and count > 1 and values.max() > 1 and not copied):
             yield equal(sums / count)
-            if named or values[sums > 0].all():
+            like_maximum = ((sums <= count * values) & (values <= sums)).all()
+            if (
+                named or like_maximum or values.sum() == self.filled[others].sum()
+            ):  # spares most tables the work
                 part = self.numbers[:, others]
-                present = np.bincount(part.indices, minlength=self.features)
+                present = np.bincount(part.indices, minlength=self.features).astype(np.float64)
                 yield from map(equal, (present, 100 * present / count, part.max(axis=1).toarray()))
 
     def _possible_samples(self, column: int, values: Floats) -> Iterator[Flags]:
@@ -231,7 +234,7 @@ class Candidates:
         related, level = _correlation(values, sums) > _RELATED, _is_level(values)
         shows = self.features >= _SHOWS_SHAPE and _is_like_reads(sums)
         if hint is Hint.SUMMARY:
-            # A summary has no reads where the samples have none, and is no more than their sum or a percentage.
+            # A summary is 0 where the samples have no reads, and no more than their sum or a percentage.
             beyond = values[sums == 0].any() or (values > np.maximum(sums, max(others, 100))).any()
             return _Verdict.SAMPLE if beyond or not (related or shows) else _Verdict.UNCLEAR
         if level and shows and not related:

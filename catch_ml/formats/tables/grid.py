@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,22 @@ import pandas as pd
 from catch_ml.core.errors import brief
 from catch_ml.formats.delimited import Sheet, number_in, plain
 from catch_ml.formats.tables.base import sparse_cells
-from catch_ml.formats.tables.layout import NOTE
+from catch_ml.formats.tables.layout import NOTE, Layout
 
 _CELLS_AT_ONCE = 200_000  # bounds the memory
+_MAX_REPEATS = 100  # rows of one name: any repeat is refused in the end, but these need not be read on
 _SPOILED_NUMBER = re.compile(r"[\d.,'\s]+%?")
 
 
 class Grid:
-    """`numbers` is rows by columns. `texts` has the cells of the `text_columns`, which count as 0.
+    """`numbers` is rows by columns. `texts` has the cells of ids and sequences, which count as 0.
 
     So do other cells that are no numbers. `strays` counts them for each column, and `strays_in_row` for each
-    row, there only among the `feature_columns`.
+    row, there only among the columns of features.
     """
 
-    def __init__(self, sheet: Sheet, text_columns: list[int], feature_columns: list[int]) -> None:
+    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+        text_columns = [column for column in {layout.id_column, layout.sequence_column} if column is not None]
         self.sheet = sheet
         width = len(sheet.names)
         self.texts: dict[int, list[str]] = {column: [] for column in text_columns}
@@ -32,13 +34,21 @@ class Grid:
         # For each column, how many cells are not numbers, and how many of those are blanks and words.
         self.strays, self._blanks, self._words = np.zeros((3, width), np.int64)
         self.strays_in_row: Counter[int] = Counter()
-        is_feature = np.isin(np.arange(width), feature_columns)
+        is_feature = np.isin(np.arange(width), layout.feature_columns)
         parts = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
         rows = sheet.rows()
         while batch := list(islice(rows, _CELLS_AT_ONCE // width + 1)):
-            cells = np.array([row.cells for row in batch], object)
+            flat = chain.from_iterable(row.cells for row in batch)
+            cells = np.fromiter(flat, object, len(batch) * width).reshape(-1, width)
             for column, texts in self.texts.items():
                 texts.extend(map(str.strip, cells[:, column]))
+            if (
+                len(latest := self.texts[layout.id_column][-_MAX_REPEATS:]) == _MAX_REPEATS
+                and len(set(latest)) == 1
+            ):
+                raise sheet.error(
+                    batch[-1].line, f"repeats the name '{brief(latest[0])}'; give each row its own"
+                )
             cells[:, text_columns] = "0"
             down, across = (place.astype(np.int32) for place in np.nonzero(cells != "0"))
             codes, distinct = pd.factorize(cells[down, across])

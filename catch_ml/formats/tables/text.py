@@ -38,8 +38,7 @@ class TextTable(Table):
     def __init__(self, sheet: Sheet, known: Known) -> None:
         self.sheet, self.source, names = sheet, sheet.source, sheet.names
         self.layout = layout = find_layout(sheet, known)
-        text_columns = [column for column in {layout.id_column, layout.sequence_column} if column is not None]
-        grid = Grid(sheet, text_columns, layout.feature_columns)
+        grid = Grid(sheet, layout)
         row_names = grid.texts[layout.id_column]
         if layout.transposed:
             self.feature_places = columns = _feature_columns(sheet, grid, layout)
@@ -60,7 +59,7 @@ class TextTable(Table):
         self.total_places = [places[total] for total in candidates.totals(is_sample)]
         columns = self.feature_places if layout.transposed else self.sample_places
         self.other_rows = set(compress(places, ~is_sample)) if layout.transposed else set()
-        self.other_columns = sorted(set(range(len(names))) - {*columns, *text_columns})
+        self.other_columns = sorted(set(range(len(names))) - {*columns, *grid.texts})
         grid.check(columns, self.other_rows)
 
         samples = [label.removeprefix(SAMPLE).strip() for label in compress(labels, is_sample)]
