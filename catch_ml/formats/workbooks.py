@@ -1,14 +1,12 @@
 """Excel's workbooks, as the text of the one worksheet that has data."""
 
+import csv
 import io
 import re
-import warnings
 import zipfile
 from contextlib import suppress
 from functools import cache, reduce
 from xml.parsers import expat
-
-import pandas as pd
 
 from catch_ml.core.errors import CatchError, brief, listed
 from catch_ml.formats.sources import Source, reading
@@ -25,28 +23,37 @@ def is_workbook(source: Source) -> bool:
 
 
 def worksheet_as_tsv(source: Source) -> bytes:
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, load_workbook
 
     content = io.BytesIO(source.read_bytes())
     try:
         _Measure(source).check(zipfile.ZipFile(content))
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of pandas' own call
-            sheets = pd.read_excel(
-                content, None, header=None, dtype=object, na_filter=False, engine="calamine"
-            )
+        content.seek(0)
+        book = load_workbook(content)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except CatchError:
         raise
     except (CalamineError, expat.ExpatError, zipfile.error, IndexError, RuntimeError, ValueError) as error:
         raise CatchError(
             f"{source.name}: the workbook is damaged ({brief(str(error))}); save it again"
         ) from error
-    filled = {name: frame for name, frame in sheets.items() if (frame != "").any(axis=None)}
+    # A single column holds notes, as any table has names and something about them.
+    filled = [sheet for sheet in sheets if sheet.width > 1] or [sheet for sheet in sheets if sheet.width]
     if len(filled) > 1:
         raise CatchError(
-            f"{source.name}: the worksheets {listed(filled)} all have data; "
+            f"{source.name}: the worksheets {listed(sheet.name for sheet in filled)} all have data; "
             "save the one to use in a file of its own"
         )
-    return "".join(frame.to_csv(sep="\t", header=False, index=False) for frame in filled.values()).encode()
+    rows = filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
+    csv.writer(text := io.StringIO(), "excel-tab").writerows(map(_as_shown, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _as_shown(cell: object) -> object:
+    """Excel has only floats, and an error such as #DIV/0! must not pass for an empty cell."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else cell
+    return getattr(cell, "value", cell)
 
 
 class _Measure:

@@ -89,11 +89,15 @@ def test_a_workbook_as_the_only_input(cli, community, tmp_path):
 
 
 def test_labels_in_a_workbook(tmp_path):
-    labels = read_labels(workbook(tmp_path / "in.xlsx", [["id", "label"], [1, "good"], ["NA", "chimera"]]))
+    rows = [["id", "label"], [1, "good"], ["NA", "chimera"]]
+    labels = read_labels(workbook(tmp_path / "in.xlsx", [["Read me"], ["From run 7"]], rows))
     assert labels["id"].tolist() == ["1", "NA"]
 
 
 def test_unusable_workbooks(read, tmp_path):
+    workbook(tmp_path / "in.xlsx", [["id", "gut"], ["a", 5], ["b", "#DIV/0!"]])
+    with pytest.raises(CatchError, match="line 3 has '#DIV/0!'"):
+        read(None, "in.xlsx")
     path = workbook(tmp_path / "in.xlsx", [["id", "x"]], [["id", "y"]])
     with pytest.raises(CatchError, match="the worksheets run 1, run 2 all have data"):
         read(None, "in.xlsx")
