@@ -100,7 +100,10 @@ def test_a_sample_stays_whatever_its_shape(read, name, values):
     assert counts_of(read(table)).equals(table)
 
 
-@pytest.mark.parametrize(("name", "values"), [("Total", 3 * SUMS + 1), ("x", RANDOM.poisson(300, FEATURES))])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("Total", 3 * SUMS + 1), *((name, RANDOM.poisson(300, FEATURES)) for name in ("x", "Size", "Label"))],
+)
 def test_an_unclear_column_is_refused_with_both_remedies(read, name, values):
     table = COUNTS.assign(**{name: values})
     with pytest.raises(

@@ -11,7 +11,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csc_array
 
 from catch_ml.core.amplicons import are_counts
@@ -20,13 +19,13 @@ from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.delimited import plain
 from catch_ml.formats.tables.hints import Hint, hint_of
 from catch_ml.formats.tables.layout import NOTE, SAMPLE
+from catch_ml.formats.tables.shapes import FULL, correlation, is_level, is_like_reads, is_measured, is_skewed
 
 # Numbers of features.
 _BEYOND_CHANCE = 5  # an equation that holds for fewer may do so by chance
 _SHOWS_SHAPE = 20  # fewer may be the members of a mock, which are as even as any annotation
 _BEYOND_MOCK = 50  # with this many, some are rare: no sample has them all in like numbers
 
-_FULL = 0.9  # the share of features with a number, in a column that has one for nearly each
 _RELATED = 0.4  # rank correlation with abundance: by chance, 20 features pass it once in 25 times
 _NAMED = (Hint.TOTAL, Hint.SUMMARY, Hint.PROPERTY)
 
@@ -143,7 +142,7 @@ class Candidates:
             return _Verdict.NOTE
         if values.min() in (0, 1) and self.features > 2 and (np.diff(np.sort(values)) == 1).all():
             if named or self.features >= _SHOWS_SHAPE:
-                return _Verdict.NOTE if enough else _Verdict.LIKELY_NOTE
+                return _Verdict.NOTE if named and enough else _Verdict.LIKELY_NOTE
             if enough and (np.diff(values) == 1).all():
                 return _Verdict.LIKELY_NOTE
         return _Verdict.SAMPLE
@@ -203,7 +202,7 @@ class Candidates:
     def _judge_shapes(self) -> None:
         """What is left can be told only by how its numbers lie, beside those of the plain samples."""
         columns = self._suspects(self.named | (2 * self.filled > self.features))
-        odd = [column for column in columns if self.named[column] or _is_level(self._values(column))]
+        odd = [column for column in columns if self.named[column] or is_level(self._values(column))]
         plain_samples = self.chosen & ~np.isin(np.arange(len(self.names)), odd)
         if not plain_samples.any():
             plain_samples = self.chosen & ~self.named
@@ -231,15 +230,19 @@ class Candidates:
             ties = np.count_nonzero((values == sums) & (sums > 0))
             stale = others > 1 and ties >= _BEYOND_CHANCE and 4 * ties > self.features
             return _Verdict.LIKELY_NOTE if stale else _Verdict.UNCLEAR
-        related, level = _correlation(values, sums) > _RELATED, _is_level(values)
-        shows = self.features >= _SHOWS_SHAPE and _is_like_reads(sums)
+        related, level = correlation(values, sums) > _RELATED, is_level(values)
+        shows = self.features >= _SHOWS_SHAPE and is_like_reads(sums)
         if hint is Hint.SUMMARY:
             # A summary is 0 where the samples have no reads, and no more than their sum or a percentage.
             beyond = values[sums == 0].any() or (values > np.maximum(sums, max(others, 100))).any()
             return _Verdict.SAMPLE if beyond or not (related or shows) else _Verdict.UNCLEAR
         if level and shows and not related:
-            return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
-        if hint is Hint.PROPERTY and level and self.features >= _BEYOND_CHANCE and _is_measured(values):
+            if is_measured(values):
+                return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
+            # An even mock varies about as much as chance makes it, or brings features of its own.
+            like_mock = values.std() < values.mean() / 4 or not sums.all() or hint is Hint.TOTAL
+            return _Verdict.UNCLEAR if like_mock else _Verdict.LIKELY_NOTE
+        if hint is Hint.PROPERTY and level and self.features >= _BEYOND_CHANCE and is_measured(values):
             return _Verdict.LIKELY_NOTE
         if hint is Hint.TOTAL or related:
             return _Verdict.SAMPLE
@@ -247,14 +250,14 @@ class Candidates:
             return _Verdict.UNCLEAR if self.features >= _BEYOND_CHANCE or level else _Verdict.SAMPLE
         fills_gaps = not sums.all() and (values + sums).all()  # a table lists the features that have reads
         return (
-            _Verdict.SAMPLE if fills_gaps or not shows or _is_skewed(values[values > 0]) else _Verdict.UNCLEAR
+            _Verdict.SAMPLE if fills_gaps or not shows or is_skewed(values[values > 0]) else _Verdict.UNCLEAR
         )
 
     def _by_shape_alone(self, values: Floats, sums: Floats) -> _Verdict:
         # A constant may be a made-up mock.
-        measured = _is_measured(values) and values.min() < values.max()
+        measured = is_measured(values) and values.min() < values.max()
         needed = _SHOWS_SHAPE // 2 if measured else _SHOWS_SHAPE
-        if self.features < needed or not _is_like_reads(sums) or _correlation(values, sums) > _RELATED:
+        if self.features < needed or not is_like_reads(sums) or correlation(values, sums) > _RELATED:
             return _Verdict.SAMPLE
         is_note = measured and self.features >= _BEYOND_MOCK and values.all() and sums.all()
         return _Verdict.LIKELY_NOTE if is_note else _Verdict.UNCLEAR
@@ -265,7 +268,7 @@ class Candidates:
         return columns[np.argsort(self.depths[columns], kind="stable")].tolist()
 
     def _full(self) -> Flags:
-        return self.filled >= min(_FULL * self.features, self.features - 1)
+        return self.filled >= min(FULL * self.features, self.features - 1)
 
     def _covering(self) -> Flags:
         """Those that may have a number wherever a sample has reads."""
@@ -278,37 +281,3 @@ class Candidates:
         span, values = slice(*self.numbers.indptr[column : column + 2]), np.zeros(self.features)
         values[self.numbers.indices[span]] = self.numbers.data[span]
         return values
-
-
-def _is_skewed(values: Floats) -> bool:
-    """In communities, a tenth of the features has most reads. Of evenly spread numbers it has a fifth."""
-    return bool(np.sort(values)[-(len(values) // 10 + 1) :].sum() > 0.3 * values.sum())
-
-
-def _is_like_reads(sums: Floats) -> bool:
-    """Skewed, or else mostly singletons."""
-    return bool(sums.any() and (_is_skewed(sums) or np.median(sums) <= 1))
-
-
-def _is_level(values: Floats) -> bool:
-    """Percentages; or nearly without zeros, and either not skewed or like the codes of taxa."""
-    largest = np.sort(values)[-max(len(values) // 10, 10) :]
-    repeated = largest[0] > 1000 and len(np.unique(largest)) < 0.7 * len(largest)  # so many reads seldom tie
-    full = np.count_nonzero(values) >= _FULL * len(values)
-    return _piles_up_at_100(values) or bool(full and (repeated or not _is_skewed(values)))
-
-
-def _piles_up_at_100(values: Floats) -> bool:
-    return bool(values.max() == 100 and np.count_nonzero(values == 100) > max(len(values) / 10, 2))
-
-
-def _is_measured(values: Floats) -> bool:
-    """Percentages, or too even: sampling alone gives reads a variance as large as their mean."""
-    return _piles_up_at_100(values) or bool(values.var() < values.mean() / 2)
-
-
-def _correlation(values: Floats, sums: Floats) -> float:
-    """Of ranks, and 0 for a constant."""
-    if np.ptp(values) == 0 or np.ptp(sums) == 0:
-        return 0
-    return float(np.corrcoef(pd.Series(values).rank(), pd.Series(sums).rank())[0, 1])
