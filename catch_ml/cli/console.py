@@ -59,7 +59,7 @@ def working(
     from catch_ml.formats.claim import claim_folder
     from catch_ml.runtime.jit import on_first_compile
 
-    notice = "Compiling for this machine. That takes up to a minute, on the first run only."
+    notice = "Compiling for this machine. That takes up to a minute, and is cached for later runs."
     context = click.get_current_context()  # worker threads compile too, and have no context of their own
     command = context.command_path.removeprefix(context.find_root().command_path).strip()
     with claim_folder(output, command) if output else nullcontext() as claim:

@@ -132,6 +132,10 @@ def writing(target: Path) -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
+    except UnicodeEncodeError as error:
+        raise CatchError(
+            f"{target}: this locale cannot spell the names of the files; set PYTHONUTF8=1"
+        ) from error
     except OSError as error:
         reason = (error.strerror or str(error)).lower()
         raise CatchError(f"{target}: cannot write the results: {reason}; choose another place") from error

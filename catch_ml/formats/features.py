@@ -9,8 +9,10 @@ from scipy.sparse import csr_array
 
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.errors import CatchError
 from catch_ml.formats.folders import BIOM, FEATURES, TABLE
 from catch_ml.formats.output import write_text
+from catch_ml.formats.table_limits import MAX_WRITTEN_CELLS
 from catch_ml.formats.tsv import as_cells, check_exact
 
 
@@ -46,6 +48,11 @@ def write_counts(path: Path, header: list[str], ids: Sequence[str], counts: csr_
                 cells[sample + 1] = str(reads)
             yield cells
 
+    if len(ids) * counts.shape[1] > MAX_WRITTEN_CELLS:
+        raise CatchError(
+            f"{path.name}: {len(ids):,} features in {counts.shape[1]:,} samples pass the limit of "
+            f"{MAX_WRITTEN_CELLS:,} cells; split the study, or raise --min-size"
+        )
     check_exact(header[1:], "sample name", path.name)
     check_exact(ids, "id", path.name)
     write_text(path, ("\t".join(cells) + "\n" for cells in rows()))

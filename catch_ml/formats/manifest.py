@@ -29,7 +29,7 @@ class Manifest:
     def of_files(cls, folder: Path, command: str, inputs: dict[str, str]) -> Manifest:
         names = files_under(folder)
         sizes = {name: (folder / name).stat().st_size for name in names}
-        return cls(command, sizes, {name: _digest(folder / name) for name in names}, inputs)
+        return cls(command, sizes, {name: content_digest(folder / name) for name in names}, inputs)
 
     @classmethod
     def read(cls, folder: Path) -> Manifest | None:
@@ -53,7 +53,7 @@ class Manifest:
         path = folder / name
         if not path.is_file() or path.stat().st_size != self.files.get(name):
             return False
-        return name not in self.digests or self.digests[name] == _digest(path)
+        return name not in self.digests or self.digests[name] == content_digest(path)
 
 
 def files_under(folder: Path) -> list[str]:
@@ -74,9 +74,9 @@ def input_digest(path: Path) -> str:
 
 @cache
 def _remembered(path: Path, *stamp: int) -> str:
-    return _digest(path)
+    return content_digest(path)
 
 
-def _digest(path: Path) -> str:
+def content_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()

@@ -152,7 +152,7 @@ def check_unpacked_size(source: Source, size: int) -> None:
     if size > MAX_UNPACKED:
         raise CatchError(
             f"{source.name}: unpacks to more than the limit of {MAX_UNPACKED / 1e9:.0f} GB; "
-            "export it as FASTA or as a text table, which have no such limit"
+            "export it as FASTA or as a text table"
         )
 
 

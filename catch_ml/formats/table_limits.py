@@ -7,6 +7,7 @@ from catch_ml.formats.sources import MAX_UNPACKED, Source
 
 MAX_LINE = 400_000_000  # characters: the header of a DADA2 table holds every sequence
 MAX_COLUMNS = 2_000_000  # mothur's shared file has one for each OTU
+MAX_WRITTEN_CELLS = 10_000_000_000  # 20 GB of text: 400,000 features in 25,000 samples
 
 
 class Limit(NamedTuple):
@@ -39,7 +40,7 @@ READS = ROWS._replace(what="reads")  # in mothur's names file
 IDS = ROWS._replace(what="ids")  # in BIOM
 COUNTS = Limit("cells with counts", 100_000_000, 10_000_000)  # 100,000 samples with 1,000 features each
 LETTERS = Limit("characters of text", 2_000_000_000, 200_000_000)  # a million full-length genes
-BYTES = Limit("bytes", 8_000_000_000, 500_000_000)  # mostly zeros, which take time but no memory
+BYTES = Limit("bytes", 25_000_000_000, 500_000_000)  # mostly zeros, which take time but no memory
 SHEET_CELLS = Limit("cells", 200_000_000, 10_000_000)  # of a sheet that is held whole
 BIOM_BYTES = Limit("bytes", MAX_UNPACKED, 200_000_000)
 JSON_VALUES = Limit("JSON values", 100_000_000, 10_000_000)  # four for each count, and 40 bytes each

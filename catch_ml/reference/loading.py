@@ -1,16 +1,13 @@
 """Read a reference FASTA, through a cache of indexes that is keyed by the file's content."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast
-
-from xxhash import xxh3_128
 
 from catch_ml.core.errors import CatchError
 from catch_ml.core.letters import MIN_JUDGED, as_dna
 from catch_ml.formats.headers import ids_of
+from catch_ml.formats.manifest import content_digest
 from catch_ml.formats.sequences import read_records
 from catch_ml.formats.sources import Location, Source, reading
 from catch_ml.reference.database import Reference, build_reference
@@ -33,8 +30,8 @@ def load_reference(location: Location | None = None, progress: Progress = no_pro
     if not isinstance(location, str | os.PathLike | None):
         raise CatchError(f"a reference is the path of a FASTA file, not a {type(location).__name__}")
     source = Source.at(ISOLATES_PATH if location is None else location)
-    with reading(source.name), Path(str(source.path)).open("rb") as stream:
-        name = f"{hashlib.file_digest(stream, cast(Any, xxh3_128)).hexdigest()}.index"
+    with reading(source.name):
+        name = f"{content_digest(Path(str(source.path)))}.index"
     if reference := _last_own.get(name):
         return reference
     _last_own.clear()
@@ -48,8 +45,8 @@ def load_reference(location: Location | None = None, progress: Progress = no_pro
 
 
 def _build(source: Source, progress: Progress) -> Reference:
-    progress("Indexing the reference", 0, 0)
     _check_size(source)
+    progress("Indexing the reference", 0, 0)
     ids: list[str] = []
     sequences: list[str] = []
     lineages: list[Lineage] = []

@@ -142,7 +142,7 @@ def test_annotations_stay_text(text, read, rewrite):
 )
 def test_names_that_are_formulas_are_refused(text, fasta, role, message, read, rewrite):
     table = read(text, fasta=fasta, role=role)
-    with pytest.raises(CatchError, match=f"in.tsv: .*{message} for a formula"):
+    with pytest.raises(CatchError, match=f"in.tsv: .*{message} would be a formula"):
         rewrite(table)
 
 

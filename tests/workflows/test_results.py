@@ -234,3 +234,10 @@ def test_an_id_that_must_match_is_refused_before_the_work(cli, tmp_path, communi
     (tmp_path / "in.tsv").write_text(community.table().replace("real2", "=A1"))
     no_work()
     assert "the id '=A1'" in cli("predict", "in.fasta", *options, "-o", "out", status=1).stderr
+
+
+def test_a_table_too_large_to_write_is_refused(tmp_path):
+    names = list(map(str, range(200_000)))
+    with pytest.raises(catch_ml.CatchError, match="limit of 10,000,000,000 cells"):
+        write_counts(tmp_path / "table.tsv", ["id", *names], names, csr_array((len(names), len(names))))
+    assert not list(tmp_path.iterdir())

@@ -14,7 +14,7 @@ from catch_ml.core.amplicons import MAX_COUNT, are_counts
 from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.sources import Source
-from catch_ml.formats.tsv import is_formula
+from catch_ml.formats.tsv import check_exact, is_formula
 
 _SEQUENCE = re.compile(r"[-.]*(?:[ACGTURYSWKMBDHVN][-.]*){20,}+", re.IGNORECASE)
 
@@ -52,11 +52,8 @@ class Table(ABC):
         """Ids and sample names must match other files, so no apostrophe can keep one from being a formula."""
         for kind, names in self._names_in_cells().items():
             # An aligned sequence may start with a gap, but has nothing to compute.
-            if formula := next((name for name in filter(is_formula, names) if not is_sequence(name)), None):
-                raise CatchError(
-                    f"{self.source.name}: a spreadsheet would take the {kind} '{brief(formula)}' for a "
-                    "formula; rename it, here and in the files that go with this one"
-                )
+            suspects = [name for name in filter(is_formula, names) if not is_sequence(name)]
+            check_exact(suspects, kind, self.source.name)
 
     def write(self, folder: Path, keep: Flags, counts: csr_array) -> None:
         """Write the features to `keep`, with their rows of `counts`. All else is left as it was."""
