@@ -40,6 +40,15 @@ class Batch(NamedTuple):
         start, stop = self.places[row, [HEADER, LETTERS]]
         return self.text[start:stop].tobytes().decode(errors="replace").strip()
 
+    def headers(self) -> list[str]:
+        text, spans = self.text.tobytes(), self.places[:, [HEADER, LETTERS]].tolist()
+        return [text[start:stop].decode(errors="replace").strip() for start, stop in spans]
+
+    def letters(self) -> list[str]:
+        """In upper case."""
+        text, spans = self.text.tobytes(), self.places[:, [LETTERS, LENGTH]].tolist()
+        return [text[start : start + length].upper().decode("latin-1") for start, length in spans]
+
 
 def fastq_batches(source: Source, block: int = FASTQ_BLOCK) -> Generator[Batch]:
     """The records of a file, about `block` bytes at a time. No batch is empty."""

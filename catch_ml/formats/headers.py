@@ -10,6 +10,8 @@ _SIZE = re.compile(r"^(?:.*?(?:[; \t]size|/ab)=([^;/\s]*))?.*", re.MULTILINE | r
 _SAMPLE = re.compile(r"^(?:.*?;(?:sample|barcodelabel)=([^;\s]*))?.*", re.MULTILINE | re.IGNORECASE)
 _OTU = re.compile(r"^(?:\S+[ \t]+(Otu[0-9]+)\|[0-9]+)?.*", re.MULTILINE | re.IGNORECASE)
 _FINAL_NUMBER = re.compile(r"^(?:([^\s;]*)_([0-9]{1,15})(?![^\s;]))?.*", re.MULTILINE)
+_INDEX = re.compile(r"(?: [1-4]:[YN]:\d+:|#(?=[ACGTN]{4}))([ACGTN+]+|\d+)")
+_BARCODE = re.compile(r"(?:\s(?:barcode|new_bc)=|\sRG:Z:\S*_(?=barcode))(\S+)")
 
 
 def ids_of(headers: Sequence[str]) -> list[str]:
@@ -41,6 +43,16 @@ def samples_of(headers: Sequence[str]) -> list[str]:
 def otus_of(headers: Sequence[str]) -> list[str]:
     """The OTU that mothur's get.oturep names, as in `id Otu1|10`; empty where there is none."""
     return _field(_OTU, headers, ("otu",))
+
+
+def indexes_of(headers: Sequence[str]) -> list[str]:
+    """The index reads or sample numbers in those headers of Illumina's that have one."""
+    return _INDEX.findall("\n".join(headers))
+
+
+def barcodes_of(headers: Sequence[str]) -> list[str]:
+    """The barcodes that Nanopore's software or QIIME 1 has assigned, in those headers that have one."""
+    return _BARCODE.findall("\n".join(headers))
 
 
 def final_numbers_of(headers: Sequence[str]) -> list[tuple[str, str]]:

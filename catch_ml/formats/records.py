@@ -1,6 +1,5 @@
 """The first pass over sequence files: the id, sequence, abundance and sample of every record."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
@@ -15,6 +14,8 @@ from catch_ml.core.errors import CatchError, brief
 from catch_ml.core.letters import as_dna
 from catch_ml.formats.delimited import number_in
 from catch_ml.formats.headers import final_numbers_of, ids_of, samples_of, sizes_of
+from catch_ml.formats.heads import Head
+from catch_ml.formats.mates import is_interleaved, refuse_unmerged
 from catch_ml.formats.sequences import read_records, sequence_format
 from catch_ml.formats.sources import Source
 from catch_ml.formats.tsv import as_tsv
@@ -144,20 +145,12 @@ class Scan:
         ]
 
     def _refuse_unmerged_pairs(self) -> None:
-        """Judged as two samples, the files of a pair would fall out of step."""
-        filled = [
-            file for file in self.files if file.format == "fastq" and file.records.stop > file.records.start
-        ]
-        by_pair: dict[tuple[str, str, int], SequenceFile] = {}
-        first_ids = self.ids.at([file.records.start for file in filled]) if len(filled) > 1 else []
-        for file, first_id in zip(filled, first_ids, strict=False):
-            stem = re.sub(r"([._-]R?)[12](_001)?$", r"\1", file.sample)
-            key = stem, re.sub(r"/[12]$", "", first_id), file.records.stop - file.records.start
-            if (mate := by_pair.setdefault(key, file)) is not file:
-                raise CatchError(
-                    f"{mate.source.name} and {file.source.name} are the two ends of the same reads; "
-                    "merge the pairs first, as catch-ml prepare does, or give only the forward files"
-                )
+        """Judged one by one, the mates of a pair would fall out of step."""
+        heads = [Head.of(file.source) for file in self.files if file.format == "fastq"]
+        remedy = "merge the pairs first, as catch-ml prepare does, or give only the forward reads"
+        refuse_unmerged(heads, remedy)
+        if both := next(filter(is_interleaved, heads), None):
+            raise CatchError(f"{both.source.name}: holds both ends of its reads in turns; {remedy}")
 
 
 def sample_names(sources: Sequence[Source]) -> list[str]:

@@ -60,6 +60,11 @@ def paired_batches(
     done = 0
     for left, right in pairs:
         if (row := first_stranger(left, right)) < left.records:
+            if forward == reverse:
+                raise CatchError(
+                    f"{forward.name}: holds mates in turns, but {brief(left.header(row))} is not followed by "
+                    "its own; give the pairs in two files, as fasterq-dump writes them"
+                )
             raise CatchError(
                 f"{forward.name} and {reverse.name}: the mates of pair {done + row + 1:,} do not match "
                 f"({brief(left.header(row))} and {brief(right.header(row))}); the files are from different "

@@ -1,283 +1,179 @@
-"""Which files belong to which sample: by the usual styles of file names, or by a sample sheet."""
+"""Which files belong to which sample: by their reads and names, or by a sample sheet."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from catch_ml.core.errors import CatchError
-from catch_ml.formats.fastq import FASTQ_BLOCK, Batch, fastq_batches
-from catch_ml.formats.output import MANIFEST
+from catch_ml.formats.heads import Head, are_short
+from catch_ml.formats.mate_marks import SEPARATORS, Hint
+from catch_ml.formats.mates import (
+    Pair,
+    are_one_end,
+    ends_differ,
+    hint_of,
+    is_interleaved,
+    named_as_pairs,
+    pair_up,
+    refuse_unmerged,
+    sharing_reads,
+)
 from catch_ml.formats.sequences import sequence_format
 from catch_ml.formats.sources import Location, Source
-from catch_ml.preparation.reads import first_stranger, paired_batches
+from catch_ml.preparation.extras import is_named_orphan, without_extras, without_orphans
+from catch_ml.preparation.junctions import Junction, find_junctions
+from catch_ml.preparation.lanes import SHEET_ADVICE, Lane, Layout
+from catch_ml.preparation.listing import Listing, natural
+from catch_ml.preparation.multiplexing import check_indexes
+from catch_ml.preparation.naming import Files, name_samples
 from catch_ml.preparation.sheet import read_sheet
 
-_FASTQ = re.compile(r"[^.].*\.(fastq|fq)(\.(gz|bz2|xz|zst))?", re.IGNORECASE)
-# A mark that surely names a mate, and one that may as well be part of a sample's name.
-_SURE_MARK = re.compile(
-    r"(?<![^._ -])(R[123]|read_?[12]|forward|reverse|fwd|rev)(?![^._ -])|(?<=[^._ -])(?-i:R[12])(_001)?$",
-    re.IGNORECASE,
-)
-_POSSIBLE_MARK = re.compile(r"(?<=[._ -])([12fr]|[12]P)(?![^._ -])|[FR](?![^._ -])")
-_FORWARD_MARK = re.compile(r"(R|read_?)?1P?(_001)?|f.*", re.IGNORECASE)
-_INDEX_READS = re.compile(r"(.*[._-])?I[12]([._-].*)?")
-# What Illumina's software puts between the sample and the mate: its number or barcodes, and the lane.
-# Both patterns read names that have a line end in place of the mate's mark.
-_RUN_DETAILS = re.compile(
-    r"((_S\d+|_[ACGTN]{6,}([-+][ACGTN]{6,})?)?[._-]L0\d\d[._-]?|_S\d+_(?=\n_0\d\d))\n.*"
-)
-_LANE = re.compile(r"[._-]L0\d\d[._-]?\n(_0\d\d)?|[._ -]?\n(_0\d\d)?")
-_SHEET_ADVICE = "list the files in a sample sheet with the columns sample, forward and reverse"
-
-
-class Lane(NamedTuple):
-    """One file or pair of files of a sample. A file that holds both mates in turns has both roles."""
-
-    sample: str
-    forward: Source
-    reverse: Source | None
-
-    @property
-    def files(self) -> list[Source]:
-        return [self.forward, self.reverse] if self.reverse else [self.forward]
-
-    def batches(self, block: int = FASTQ_BLOCK) -> Iterator[Sequence[Batch]]:
-        """A batch for each of `files` at a time."""
-        if self.reverse:
-            return paired_batches(self.forward, self.reverse, block)
-        return ([batch] for batch in fastq_batches(self.forward, block))
-
-
-@dataclass
-class Layout:
-    lanes: list[Lane] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    sheet: Path | None = None
-
-    @property
-    def samples(self) -> list[str]:
-        return list(dict.fromkeys(lane.sample for lane in self.lanes))
-
-    @property
-    def sources(self) -> list[Source]:
-        return list(dict.fromkeys(file for lane in self.lanes for file in lane.files))
-
-    @property
-    def paths(self) -> list[Path]:
-        """The files that are read, which outputs must not replace."""
-        return [path for path in [*(source.path for source in self.sources), self.sheet] if path]
+# The files that hold both mates: end to end with a junction, or else in turns.
+type _BothMates = dict[Head, Junction | None]
 
 
 def find_samples(reads: Location | Iterable[Location]) -> Layout:
-    """`reads` are folders, FASTQ files or one sample sheet."""
+    """`reads` are folders, FASTQ files and QIIME 2 archives, or one sample sheet."""
     locations = [reads] if isinstance(reads, str | os.PathLike) else list(reads)
     if not locations:
         raise CatchError("no reads were given; name a folder, FASTQ files or a sample sheet")
     layout = Layout()
-    sources: dict[Path, Source] = {}
-    for location in locations:
-        found = _fastq_in(Path(location), layout.notices) if Path(location).is_dir() else [location]
-        sources |= {Path(os.path.abspath(path)): Source.at(path) for path in found}  # noqa: PTH100
-    files = [sources[path] for path in sorted(sources, key=lambda path: _natural(str(path)))]
-    if len(files) == 1 and sequence_format(files[0]) is None:
-        layout.sheet = files[0].path
-        layout.lanes = [Lane(*row) for row in read_sheet(files[0])]
+    listing = Listing(locations, layout.notices)
+    layout.beside = listing.files + listing.manifests
+    if len(listing.files) == 1 and sequence_format(listing.files[0]) is None:
+        _add_sheet(listing.files[0], layout)
     else:
-        layout.lanes = _named(_pairs(_without_extras(files, layout.notices), layout.notices))
-    for source in layout.sources:
-        if sequence_format(source) != "fastq":
-            raise CatchError(
-                f"{source.name}: this is not FASTQ; give reads with qualities, or a sample sheet alone "
-                "(catch-ml predict takes FASTA)"
-            )
-    layout.lanes = [
-        lane._replace(reverse=lane.forward) if not lane.reverse and _is_interleaved(lane.forward) else lane
-        for lane in layout.lanes
-    ]
+        _add_files(listing, layout)
     if pooled := [name for name, lanes in Counter(lane.sample for lane in layout.lanes).items() if lanes > 1]:
-        layout.notices.append(f"Pooled the lanes of {len(pooled):,} samples, such as {pooled[0]}.")
+        layout.notices.append(
+            f"Pooled several lanes or files in each of {len(pooled):,} samples, such as {pooled[0]}."
+        )
     return layout
 
 
-def _fastq_in(folder: Path, notices: list[str]) -> list[Path]:
-    """The FASTQ files of a folder or, if it has none, of its subfolders. Our own results are left out."""
-    entries = sorted(folder.iterdir())
-    files = [path for path in entries if _FASTQ.fullmatch(path.name) and not path.is_dir()]
-    below = []
-    for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and not Path(root, name, MANIFEST).exists()]
-        below += [Path(root, name) for name in names if _FASTQ.fullmatch(name) and Path(root) != folder]
-    if files and below:
-        notices.append(
-            f"Left out {len(below):,} FASTQ files in subfolders of {folder}; name those to use them."
+def _add_sheet(sheet: Source, layout: Layout) -> None:
+    entries = read_sheet(sheet)
+    study = [(_head(entry.forward), _head(entry.reverse) if entry.reverse else None) for entry in entries]
+    indexes = [_head(index).source for entry in entries for index in entry.indexes]
+    check_indexes(indexes)
+    layout.beside += indexes
+    lone = [forward for forward, reverse in study if not reverse]
+    refuse_unmerged(lone, f"put them in one row of {sheet.name}, as forward and reverse")
+    samples = [entry.sample for entry in entries if entry.sample]
+    layout.named_by_user = bool(samples)
+    samples = samples or name_samples(study, {}, layout.notices)
+    layout.lanes = _lanes(samples, study, _with_both_mates(lone, layout.notices))
+
+
+def _add_files(listing: Listing, layout: Layout) -> None:
+    notices = layout.notices
+    pairs, lone = pair_up(without_extras(list(map(_head, listing.files)), notices))
+    pairs, lone = _with_empty_mates(pairs, lone)
+    lone = without_orphans(lone, pairs, notices)
+    both_mates = _with_both_mates(lone, notices)
+    singles = [head for head in lone if head.names and head not in both_mates]
+    _check_single_reads(singles, bool(pairs or both_mates), notices)
+    study: list[Files] = [*pairs, *((head, None) for head in lone)]
+    study.sort(key=lambda files: natural(files[0].source.name))
+    _check_copies([forward for forward, _ in study], notices)
+    lanes = _lanes(name_samples(study, listing.samples, notices), study, both_mates)
+    layout.lanes = sorted(lanes, key=lambda lane: natural(lane.sample))
+
+
+def _head(source: Source) -> Head:
+    if sequence_format(source) != "fastq":
+        raise CatchError(
+            f"{source.name}: this is not FASTQ; give reads with qualities, or a sample sheet alone "
+            "(catch-ml predict takes FASTA)"
         )
-    if not files and not below:
-        raise CatchError(f"{folder}: holds no .fastq or .fq files, plain or compressed; check the path")
-    return files or below
+    return Head.of(source)
 
 
-def _stem(source: Source) -> str:
-    return re.sub(r"\.(fastq|fq|txt)$", "", source.plain_name.name, flags=re.IGNORECASE)
-
-
-def _natural(name: str) -> list[str]:
-    """A key that sorts sample2 before sample10."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()), name]
-
-
-def _without_extras(files: list[Source], notices: list[str]) -> list[Source]:
-    """Leave out what the sequencer writes beside the samples."""
-    if barcodes := next((file for file in files if _stem(file).lower() == "barcodes"), None):
-        raise CatchError(f"{barcodes.name}: the reads are not split by sample yet; demultiplex them first")
-    stems = set(map(_stem, files))
-    # I1 may also be the name of a sample, but then no file has R1 in its place.
-    indexes = [file for file in files if _INDEX_READS.fullmatch(_stem(file)) and _as_read(file) in stems]
-    undetermined = [file for file in files if _stem(file).lower().startswith("undetermined")]
-    if indexes and len(undetermined) == len(files):
-        raise CatchError(f"{files[0].name}: the reads are not split by sample yet; demultiplex them first")
-    extras = {*indexes, *undetermined}
-    if not extras or len(extras) == len(files):
-        return files
-    notices.append(f"Left out {len(extras):,} files of index reads or undetermined reads.")
-    return [file for file in files if file not in extras]
-
-
-def _as_read(index_file: Source) -> str | None:
-    stem = _stem(index_file)
-    renamed, changes = re.subn(r"(?<![^._-])I[12](?!.*R[12])(?![^._-])", "R1", stem)
-    return renamed if changes else None
-
-
-class _Mark(NamedTuple):
-    """A file's name around the part that says which mate it holds."""
-
-    before: str
-    after: str
-    forward: bool
-    sure: bool
-
-
-def _marks(source: Source) -> list[_Mark]:
-    """The last sure mark or, without one, each possible mark from the last to the first."""
-    stem = _stem(source)
-    sure = list(_SURE_MARK.finditer(stem))[-1:]
+def _lanes(samples: Sequence[str], study: Sequence[Files], both_mates: _BothMates) -> list[Lane]:
     return [
-        _Mark(stem[: mark.start()], stem[mark.end() :], bool(_FORWARD_MARK.fullmatch(mark[0])), bool(sure))
-        for mark in sure or reversed(list(_POSSIBLE_MARK.finditer(stem)))
+        Lane(sample, forward.source, forward.source, both_mates[forward])
+        if forward in both_mates
+        else Lane(sample, forward.source, reverse.source if reverse else None)
+        for sample, (forward, reverse) in zip(samples, study, strict=True)
     ]
 
 
-def _pairs(files: list[Source], notices: list[str]) -> list[tuple[_Mark, Source, Source | None]]:
-    """Each forward file, with its mate if it has one."""
-    reverses: dict[tuple[str, str, bool], list[Source]] = {}
-    for file in files:
-        for mark in _marks(file):
-            if not mark.forward:
-                reverses.setdefault((mark.before, mark.after, mark.sure), []).append(file)
-    pairs: list[tuple[_Mark, Source, Source | None]] = []
-    taken: set[Source] = set()
-    strangers = []
-    for file in files:
-        for mark in (mark for mark in _marks(file) if mark.forward and file not in taken):
-            mates = [m for m in reverses.get((mark.before, mark.after, mark.sure), []) if m not in taken]
-            mates = [mate for mate in mates if _folder(mate) == _folder(file)] or mates
-            if len(mates) == 1 and (mark.sure or _share_reads(file, mates[0])):
-                pairs.append((mark, file, mates[0]))
-                taken |= {file, mates[0]}
-            elif len(mates) == 1:
-                strangers.append((file, mates[0]))
-            elif mates and mark.sure:
-                names = f"{mates[0].name} and {mates[1].name}"
-                raise CatchError(f"{file.name}: {names} could each be its mate; {_SHEET_ADVICE}")
-    lone = [file for file in files if file not in taken]
-    if pairs and lone:
-        mate = next((mate for file, mate in strangers if file == lone[0]), None)
-        problem = f"its reads are not the mates of those in {mate.name}" if mate else "has no mate"
-        raise CatchError(
-            f"{lone[0].name}: {problem}, though other files are paired; add the right file or leave this "
-            f"one out, or {_SHEET_ADVICE}"
-        )
-    if strangers and not pairs:
-        names = " and ".join(file.name for file in strangers[0])
+def _with_empty_mates(pairs: list[Pair], lone: list[Head]) -> tuple[list[Pair], list[Head]]:
+    """An empty file has only its name. If its mate has reads, that is refused when they are read."""
+    is_paired_study = bool(pairs) or not any(head.names for head in lone)
+    free = dict.fromkeys(lone)
+    for pair in named_as_pairs([head for head in lone if not is_named_orphan(head)]):
+        filled = sum(bool(head.names) for head in pair)
+        likely = is_paired_study or (filled and hint_of(*pair) is Hint.STRONG)
+        if filled < 2 and likely and all(head in free for head in pair):
+            pairs.append(pair)
+            del free[pair[0]], free[pair[1]]
+    return pairs, list(free)
+
+
+def _with_both_mates(lone: Sequence[Head], notices: list[str]) -> _BothMates:
+    in_turns: _BothMates = dict.fromkeys(filter(is_interleaved, lone))
+    for head in in_turns:
+        if any(are_short(head.letters[start::2]) for start in (0, 1)) and not head.is_short:
+            raise CatchError(
+                f"{head.source.name}: holds index reads among the others; write the reads again with "
+                "fasterq-dump, or with fastq-dump --split-files"
+            )
+    junctions = find_junctions([head for head in lone if head not in in_turns])
+    if in_turns:
+        notices.append(f"Read {len(in_turns):,} files as pairs, as they hold both mates in turns.")
+    if junctions:
+        head, junction = next(iter(junctions.items()))
         notices.append(
-            f"{names} share no read names, so they were taken as single-end samples, not as mates."
+            f"Split the records of {len(junctions):,} files in two, as they hold both mates end to end: "
+            f"in {head.source.plain_name}, after base {junction.first_length}."
         )
-    _refuse_hidden_mates(lone)
-    return pairs + [(_lone_mark(file), file, None) for file in lone]
+    return in_turns | junctions
 
 
-def _lone_mark(file: Source) -> _Mark:
-    sure = [mark for mark in _marks(file) if mark.sure and mark.before and mark.after[1:].strip("01") == ""]
-    return sure[0] if sure else _Mark(_stem(file), "", True, False)
-
-
-def _folder(source: Source) -> Path:
-    return Path(source.name).absolute().parent
-
-
-def _head(source: Source) -> Batch | None:
-    return next(fastq_batches(source, 1 << 15), None) if sequence_format(source) == "fastq" else None
-
-
-def _share_reads(first: Source, second: Source) -> bool:
-    """Whether two files look like mates, even if filtering has put them out of step."""
-    left, right = _head(first), _head(second)
-    if not left or not right:
-        return not left and not right
-    if first_stranger(left.part(slice(1)), right.part(slice(1))):
-        return True
-    return not _read_names(left).isdisjoint(_read_names(right))
-
-
-def _read_names(batch: Batch) -> set[str]:
-    return {re.split(r"\s|/[12]$", batch.header(row))[0] for row in range(batch.records)}
-
-
-def _is_interleaved(source: Source) -> bool:
-    """Records come in twos with one name, and the names change from pair to pair."""
-    if not (head := _head(source)) or head.records < 4:
-        return False
-    firsts, seconds, thirds = (head.part(slice(start, start + head.records - 2, 2)) for start in range(3))
-    paired = first_stranger(firsts, seconds) == firsts.records
-    return paired and first_stranger(seconds, thirds) == 0
-
-
-def _refuse_hidden_mates(files: list[Source]) -> None:
+def _check_single_reads(singles: Sequence[Head], others_are_paired: bool, notices: list[str]) -> None:
     """Taken for samples, the two ends of the same reads would double the study."""
-    seen: dict[str, tuple[Source, str]] = {}
-    for file in files:
-        head = _head(file)
-        if found := head and re.match(r"(\S+)(?:/|\s)([12])(?::[YN]:|$)", head.header(0)):
-            other, end = seen.setdefault(found[1], (file, found[2]))
-            if end != found[2]:
-                raise CatchError(
-                    f"{other.name} and {file.name} are the two ends of the same reads, but their names do "
-                    f"not say so; name them NAME_R1 and NAME_R2, or {_SHEET_ADVICE}"
-                )
+    for first, second in sharing_reads(singles):
+        if not are_one_end(first, second):
+            raise CatchError(
+                f"{first.source.name} and {second.source.name} are ends of the same reads, but are out of "
+                "step or have other files with those reads; give one original file for each mate"
+            )
+    alike = list(named_as_pairs(singles))
+    for first, second in alike:
+        out_of_step = first.names[0] != second.names[0] and not set(first.names).isdisjoint(second.names)
+        meant = out_of_step or hint_of(first, second) is Hint.STRONG
+        if others_are_paired or ends_differ(first, second) or (meant and not are_one_end(first, second)):
+            raise CatchError(
+                f"{first.source.name}: its reads are not the mates of those in {second.source.name}; they "
+                "are from different samples or were filtered separately, so give the original files, or "
+                f"{SHEET_ADVICE}"
+            )
+    if singles and others_are_paired:
+        raise CatchError(
+            f"{singles[0].source.name}: has no mate, though other files are paired; add the right file or "
+            f"leave this one out, or {SHEET_ADVICE}"
+        )
+    if len(by_end := {head.end: head for head in singles if head.end and len(head.names) > 1}) > 1:
+        forward, reverse, *_ = (by_end[end].source.name for end in sorted(by_end))
+        raise CatchError(
+            f"{forward} holds forward reads and {reverse} reverse reads, and neither has a mate; "
+            f"add the missing files, or {SHEET_ADVICE}"
+        )
+    if alike:
+        names = " and ".join(head.source.name for head in alike[0])
+        notices.append(f"The reads of {names} are no mates, so such files were taken as single-end samples.")
 
 
-def _named(pairs: list[tuple[_Mark, Source, Source | None]]) -> list[Lane]:
-    """Use the shortest style of name under which only the lanes of one library fall together."""
-    libraries, styles = [], []
-    for mark, forward, _ in pairs:
-        marked, folder = f"{mark.before}\n{mark.after}", _folder(forward)
-        short = _RUN_DETAILS.sub("", marked).partition("\n")[0]
-        whole = _LANE.sub("", marked).strip("._ -") or folder.name
-        short = short.strip("._ -") or whole
-        libraries.append(whole)
-        styles.append((short, whole, f"{folder.name}_{short}", f"{folder.parent.name}_{folder.name}_{whole}"))
-    stems = [_stem(forward) for _, forward, _ in pairs]
-    for names in zip(*styles, strict=True):
-        # Outputs are named after samples, and some file systems ignore case.
-        folded = [name.casefold() for name in names]
-        distinct_files = len(set(zip(folded, stems, strict=True))) == len(pairs)
-        if distinct_files and len(set(zip(names, libraries, strict=True))) == len(set(folded)):
-            lanes = [Lane(name, *pair[1:]) for name, pair in zip(names, pairs, strict=True)]
-            return sorted(lanes, key=lambda lane: _natural(lane.sample))
-    twice = Counter(folded).most_common(1)[0][0]
-    first, second = [pair[1].name for pair, name in zip(pairs, folded, strict=True) if name == twice][:2]
-    raise CatchError(f"{first} and {second} would be the same sample; leave one out, or {_SHEET_ADVICE}")
+def _check_copies(heads: Sequence[Head], notices: list[str]) -> None:
+    """A trimmer's output often lies beside its input, under the same name with a suffix."""
+    copies = list(sharing_reads(heads))
+    for pair in copies:
+        short, long = sorted(pair, key=lambda head: len(head.stem))
+        if long.stem.startswith(tuple(short.stem + separator for separator in SEPARATORS)):
+            raise CatchError(
+                f"{short.source.name} and {long.source.name} hold the same reads; give only one of them"
+            )
+    if copies:
+        names = " and ".join(head.source.name for head in copies[0])
+        notices.append(f"{names} have reads of the same names; if one is a copy, leave it out.")

@@ -11,11 +11,12 @@ from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.fastq import Batch
 from catch_ml.formats.study import as_counted
+from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.losses import FATES, KEPT, account, loss_warnings, main_cause
+from catch_ml.preparation.multiplexing import check_demultiplexed
 from catch_ml.preparation.plan import Needs, Plan
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.reads import decoded
-from catch_ml.preparation.samples import Lane, Layout
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.survey import Survey
 from catch_ml.preparation.trimming import sequences_of
@@ -31,6 +32,7 @@ def prepare_samples(
     layout: Layout, settings: ReadSettings, threads: int | None, progress: Progress
 ) -> Prepared:
     progress(_STAGE, 0, len(layout.samples))
+    doubts = check_demultiplexed(layout, settings)
     survey = Survey(layout.lanes, settings)
     samples = _stream(layout.lanes, survey, thread_count(threads), progress)
     fates = np.array([sample.fates for sample in samples.values()])
@@ -43,7 +45,7 @@ def prepare_samples(
         amplicons, qualities = as_counted(turned.amplicons), turned.qualities or qualities
         notices += turned.notices
     kept, dropped = account(fates, list(samples), survey.plan.merges)
-    warnings = survey.warnings + loss_warnings(fates, list(samples))
+    warnings = doubts + survey.warnings + loss_warnings(fates, list(samples))
     return Prepared(
         amplicons, qualities, kept, dropped, survey.plan.described(), layout.paths, notices, warnings
     )
@@ -108,10 +110,7 @@ def _stream(lanes: list[Lane], survey: Survey, threads: int, progress: Progress)
         unused = not survey.plan.merges and not survey.plan.swaps_mates and lane.reverse != lane.forward
         surveyed = _SurveyedLane(lane._replace(reverse=None) if unused else lane, offset, needs)
         by_sample.setdefault(lane.sample, []).append(surveyed)
-    sizes = {
-        name: sum(file.path.stat().st_size for each in own for file in each.lane.files if file.path)
-        for name, own in by_sample.items()
-    }
+    sizes = {name: sum(each.lane.size for each in own) for name, own in by_sample.items()}
     total, most_workers = sum(sizes.values()) + 1, 1 if remote_threads() else _THREADS_A_SAMPLE
     tasks = []
     for name in sorted(sizes, key=lambda name: -sizes[name]):

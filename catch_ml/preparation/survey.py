@@ -9,6 +9,7 @@ from catch_ml.core.arrays import Flags, Floats
 from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.headers import sizes_of
+from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.losses import KEPT, NO_OVERLAP
 from catch_ml.preparation.merging import ERROR_RATES
 from catch_ml.preparation.plan import Needs, Plan
@@ -25,7 +26,6 @@ from catch_ml.preparation.primers import (
     starts_with_known_primer,
 )
 from catch_ml.preparation.reads import Reads, decoded
-from catch_ml.preparation.samples import Lane
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import cut, expected_errors, sequences_of, take, window
 from catch_ml.tidying.strands import find_reversed
@@ -84,10 +84,11 @@ class Survey:
     def _choose_merging(self) -> None:
         """Merge unless most of the good pairs do not overlap."""
         plan, settings = self.plan, self.plan.settings
-        paired = [lane for lane in self._lanes if lane.reverse]
+        filled = [self._lanes[lane] for lane in np.unique(self._lane_of_read)]
+        paired = [lane for lane in filled if lane.reverse]
         if not paired or settings.forward_only:
             return
-        if single := next((lane for lane in self._lanes if not lane.reverse), None):
+        if single := next((lane for lane in filled if not lane.reverse), None):
             raise CatchError(
                 f"{single.forward.name}: has no mate, but {paired[0].forward.name} has one, so their reads "
                 "would not be comparable; prepare them apart, or use --forward-only"

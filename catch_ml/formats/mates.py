@@ -1,0 +1,168 @@
+"""Which FASTQ files hold the two ends of the same reads. The reads decide; file names say where to look."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from itertools import chain, pairwise
+
+from catch_ml.core.errors import CatchError
+from catch_ml.core.letters import reverse_complement
+from catch_ml.formats.fastq import fastq_batches
+from catch_ml.formats.heads import Head
+from catch_ml.formats.mate_marks import Hint, differing_marks
+
+type Pair = tuple[Head, Head]
+
+_WORD = 12  # bases: two reads of 300 share one by chance in under 1% of cases
+_WORD_STEP = 4  # finds any common stretch of 15 bases
+_BASES_COMPARED = 320  # a whole Illumina read
+_MOST_READS_OF_A_SPOT = 4  # two mates and two indexes
+
+
+class _Strands(Enum):
+    SAME = auto()
+    OPPOSITE = auto()
+    UNKNOWN = auto()
+
+
+def pair_up(heads: Sequence[Head]) -> tuple[list[Pair], list[Head]]:
+    """The pairs, each with its forward file first, and the other files. Empty files are in no pair."""
+    pairs: list[Pair] = []
+    taken: set[Head] = set()
+    for same_start in _grouped((head.names[0], head) for head in heads if head.names):
+        for first, second in _likely_pairs(same_start, taken):
+            if _are_mates(first, second):
+                pairs.append(_forward_first(first, second))
+                taken |= {first, second}
+    return pairs, [head for head in heads if head not in taken]
+
+
+def named_as_pairs(heads: Sequence[Head]) -> Iterator[Pair]:
+    """Files that their names would make mates, the likeliest first. A file may be in several pairs."""
+    for hint in Hint.STRONG, Hint.WEAK:
+        for first, second, *_ in _named_alike(heads, hint):
+            if first.stem != second.stem:
+                yield _forward_first(first, second)
+
+
+def hint_of(first: Head, second: Head) -> Hint:
+    marks = differing_marks(first.stem, second.stem)
+    return marks[0].hint if marks else Hint.NONE
+
+
+def _forward_first(first: Head, second: Head) -> Pair:
+    """By the headers or else by the names, of which 1, f and left sort before 2, r and right."""
+    if ends_differ(first, second):
+        return (first, second) if first.end < second.end else (second, first)
+    first, second = sorted([first, second], key=lambda head: (head.stem.casefold(), head.folder))
+    return first, second
+
+
+def are_one_end(first: Head, second: Head) -> bool:
+    if first.end and second.end:
+        return first.end == second.end
+    return _strands(first.letters, second.letters) is _Strands.SAME
+
+
+def sharing_reads(heads: Iterable[Head]) -> Iterator[Pair]:
+    """Files that hold some of the same reads, in step or not, each with the first one that does."""
+    owners: dict[str, Head] = {}
+    for head in heads:
+        if head.has_unique_names:
+            others = [owner for name in head.names if (owner := owners.setdefault(name, head)) is not head]
+            if others:
+                yield others[0], head
+
+
+def is_interleaved(head: Head) -> bool:
+    """Whether the reads of one name follow each other in the file."""
+    rows = [row for row, (name, following) in enumerate(pairwise(head.names)) if name == following]
+    # Every second read repeats a name, or somewhat fewer if some have lost their mates.
+    if not rows or len(rows) < len(head.names) / 4:
+        return False
+    if any(head.ends[row] != head.ends[row + 1] for row in rows):
+        return True
+    firsts, seconds = ([head.letters[row + step] for row in rows] for step in (0, 1))
+    copies = firsts == seconds or _strands(firsts, seconds) is _Strands.SAME
+    return not copies and max(Counter(head.names).values()) <= _MOST_READS_OF_A_SPOT
+
+
+def refuse_unmerged(heads: Sequence[Head], remedy: str) -> None:
+    """For files that are each to be taken as single reads."""
+    pairs, lone = pair_up(heads)
+    for first, second in pairs or (pair for pair in sharing_reads(lone) if not are_one_end(*pair)):
+        raise CatchError(
+            f"{first.source.name} and {second.source.name} are the two ends of the same reads; {remedy}"
+        )
+
+
+def _likely_pairs(heads: list[Head], taken: set[Head]) -> Iterator[Pair]:
+    """Among files that start with the same read name: thousands, if their reads are merely numbered."""
+    groups = chain(
+        *(_named_alike(heads, hint) for hint in sorted(Hint, reverse=True)),
+        _grouped((head.stem, head) for head in heads),
+        [heads] if heads[0].has_unique_names else [],
+    )
+    for group in groups:
+        if len(free := [head for head in group if head not in taken]) == 2:
+            yield free[0], free[1]
+
+
+def _named_alike(heads: Sequence[Head], hint: Hint) -> Iterator[list[Head]]:
+    """Files whose names differ only in one mark: first within a folder, and then anywhere."""
+    keyed = dict.fromkeys(
+        ((mark.before, mark.after), head) for head in heads for mark in head.marks if mark.hint is hint
+    )
+    yield from _grouped(((head.folder, around), head) for around, head in keyed)
+    yield from _grouped(keyed)
+
+
+def _grouped(keyed: Iterable[tuple[Hashable, Head]]) -> list[list[Head]]:
+    """The files of each key that has several."""
+    groups: dict[Hashable, list[Head]] = {}
+    for key, head in keyed:
+        groups.setdefault(key, []).append(head)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _are_mates(first: Head, second: Head) -> bool:
+    """Of two files that start with the same read name."""
+    if ends_differ(first, second):
+        return True
+    strands, hint = _strands(first.letters, second.letters), hint_of(first, second)
+    if strands is _Strands.SAME:
+        return False
+    if strands is _Strands.UNKNOWN and first.end and second.end:  # both claim to be the same end
+        return first.has_unique_names and hint is Hint.STRONG
+    if first.has_unique_names or hint is Hint.STRONG:
+        return True
+    # Reads that are merely numbered prove nothing by their names, and two samples may lie on two strands.
+    related = first.stem == second.stem or any(
+        mark.before or mark.after for mark in differing_marks(first.stem, second.stem) or ()
+    )
+    likely = hint is Hint.WEAK or (related and strands is _Strands.OPPOSITE)
+    return likely and _records(first) == _records(second)
+
+
+def ends_differ(first: Head, second: Head) -> bool:
+    return bool(first.end and second.end and first.end != second.end)
+
+
+def _records(head: Head) -> int:
+    return sum(batch.records for batch in fastq_batches(head.source))
+
+
+def _strands(firsts: Sequence[str], seconds: Sequence[str]) -> _Strands:
+    """Row by row, two samples of one gene share words, and mates that overlap share them turned round."""
+    rows = same = opposite = 0
+    for first, second in zip(firsts, seconds, strict=False):
+        starts = range(0, min(len(first), _BASES_COMPARED) - _WORD + 1, _WORD_STEP)
+        words = {first[start : start + _WORD] for start in starts}
+        along, against = (
+            sum(word in read for word in words) for read in (second, reverse_complement(second))
+        )
+        rows, same, opposite = rows + 1, same + (along > against), opposite + (against > along)
+    # Mates agree along one strand only by chance, while half of the reads of mixed strands do.
+    if same > max(rows / 10, opposite / 4):
+        return _Strands.SAME
+    return _Strands.OPPOSITE if opposite > rows / 2 else _Strands.UNKNOWN

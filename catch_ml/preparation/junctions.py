@@ -1,0 +1,182 @@
+"""Records that hold both mates end to end, as fastq-dump writes them unless told to split.
+
+No amplicon has both strands of its gene. Such a record does: its second mate repeats the overlap turned
+round, and has the gene's conserved sites on the other strand.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise, product
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from catch_ml.alignment.encoding import UNKNOWN, encode
+from catch_ml.core.arrays import Bytes, Floats, Longs
+from catch_ml.core.errors import CatchError
+from catch_ml.core.letters import IUPAC, reverse_complement
+from catch_ml.core.qualities import PHRED_OFFSET
+from catch_ml.formats.fastq import LENGTH, LETTERS, QUALITIES, Batch
+from catch_ml.formats.heads import Head, first_batch
+from catch_ml.preparation.primers import ADAPTERS
+from catch_ml.tidying.known_primers import INNER_SITES, PRIMERS
+
+_WORD = 14  # bases: a record of 600 has one twice by chance in 0.1% of cases
+_LONGEST = 650  # bases: two Illumina reads of 301 and their indexes
+_RECORDS_PROBED = 7  # of every file: enough for a majority
+_BYTES_MEASURED = 1 << 18  # a few hundred records, of a file that seems to need it
+_LONG_FOLD = 30  # words in a row: no stem of a ribosomal RNA is perfect for so long
+_GOOD_SCORE = 20  # a mismatch between poorer bases says little
+_MISMATCH = 4  # what one costs in matches, so that unrelated bases cost far more than they gain
+_CHANCE_BASES = 3  # the overlap may go on for so many by chance, even in every record
+_START = 16  # bases of the second mate that mark its start: a primer, or the conserved part after it
+_CODES = np.full(256, UNKNOWN, np.uint8)
+_CODES[list(b"ACGTacgt")] = encode("ACGTACGT")
+
+
+class Junction(NamedTuple):
+    """A whole record has `length` bases, and `start` is the log frequency of those after `first_length`."""
+
+    first_length: int
+    length: int
+    start: Floats
+
+    def split(self, batch: Batch) -> tuple[Batch, Batch]:
+        firsts, seconds = batch.places.copy(), batch.places.copy()
+        firsts[:, LENGTH] = cuts = self._cuts(batch)
+        seconds[:, [LETTERS, QUALITIES]] += cuts[:, None]
+        seconds[:, LENGTH] -= cuts
+        return Batch(batch.text, firsts), Batch(batch.text, seconds)
+
+    def _cuts(self, batch: Batch) -> Longs:
+        """In a record of another length either mate may differ, so seek the start of the second."""
+        lengths = batch.places[:, LENGTH]
+        cuts = np.minimum(lengths, self.first_length)
+        for length in np.unique(lengths[lengths != self.length]).tolist():
+            rows = np.flatnonzero(lengths == length)
+            low, high = sorted([self.first_length, self.first_length + length - self.length])
+            tried = np.arange(max(low, 0), min(high, length - _START) + 1)
+            if len(tried):
+                bases = _bases(batch, rows, length)
+                fits = np.sum([self.start[step, bases[:, tried + step]] for step in range(_START)], axis=0)
+                cuts[rows] = tried[fits.argmax(axis=1)]
+        return cuts
+
+
+def find_junctions(heads: Sequence[Head]) -> dict[Head, Junction]:
+    """For the files that need one. A blank has too few good reads to show it, and goes by the others."""
+    junctions = {head: junction for head in heads if (junction := _junction_of(head))}
+    by_length = {junction.length: junction for junction in junctions.values()}
+    for head in heads if junctions else ():
+        if head.letters and (junction := by_length.get(max(map(len, head.letters)))):
+            junctions.setdefault(head, junction)
+    return junctions
+
+
+def _junction_of(head: Head) -> Junction | None:
+    probed = [letters for letters in head.letters[:_RECORDS_PROBED] if len(letters) <= _LONGEST]
+    if len(probed) <= len(head.letters[:_RECORDS_PROBED]) / 2:
+        return None
+    folds, site_gaps = zip(
+        *((_fold(letters)[1], _between_strands(letters)) for letters in probed), strict=True
+    )
+    has_both_strands = sum(map(bool, site_gaps)) > len(probed) / 2
+    if not (median(folds) or has_both_strands) or not (batch := first_batch(head.source, _BYTES_MEASURED)):
+        return None
+    counts = Counter(batch.places[:, LENGTH].tolist())
+    # Trimming only shortens, so the longest usual records have both mates whole.
+    length = max((length for length in counts if counts[length] >= batch.records / 10), default=0)
+    rows = np.flatnonzero(batch.places[:, LENGTH] == length)
+    cut = _end_of_overlap(batch, rows, length) if 2 * _START <= length <= _LONGEST else None
+    if not cut and has_both_strands and len(counts) == 1 and length % 2 == 0:
+        cut = length // 2 if all(length // 2 in gap for gap in site_gaps if gap) else None
+    if cut:
+        return Junction(cut, length, _log_frequencies(_bases(batch, rows, length)[:, cut : cut + _START]))
+    if has_both_strands or median(folds) >= _LONG_FOLD:
+        raise CatchError(
+            f"{head.source.name}: each record holds both mates end to end, and it is unclear where they "
+            "meet; write them again with fasterq-dump, or with fastq-dump --split-files"
+        )
+    return None
+
+
+def _fold(letters: str) -> tuple[int, int]:
+    """The usual sum of two places that pair with each other, and the words that say so."""
+    places = {letters[start : start + _WORD]: start for start in range(len(letters) - _WORD + 1)}
+    turned = reverse_complement(letters)
+    sums = Counter(
+        places[word] + len(letters) - 1 - start
+        for start in range(len(letters) - _WORD + 1)
+        if (word := turned[start : start + _WORD]) in places
+    )
+    return sums.most_common(1)[0] if sums else (0, 0)
+
+
+def _end_of_overlap(batch: Batch, rows: Longs, length: int) -> int | None:
+    """The cut at which the two parts overlap best, if most records then do so to their very ends."""
+    letters = batch.letters()
+    bases = _bases(batch, rows, length)
+    scores = batch.text[batch.places[rows, QUALITIES, None] + np.arange(length)]
+    good = scores >= PHRED_OFFSET + _GOOD_SCORE
+    gains = []
+    for row, own, sure in zip(rows.tolist(), bases, good, strict=True):
+        total, words = _fold(letters[row])
+        if words:
+            lefts = np.arange(max(total - length + 1, 0), (total + 1) // 2)
+            rights = total - lefts
+            worth = np.where(own[lefts] + own[rights] == 3, 1, -_MISMATCH * (sure[lefts] & sure[rights]))
+            # Two places are in the overlap for every cut between them.
+            steps = np.bincount(lefts + 1, worth, length + 1) - np.bincount(rights + 1, worth, length + 1)
+            gains.append(np.cumsum(steps))
+    if len(gains) <= len(rows) / 2:
+        return None
+    by_cut = np.mean(gains, axis=0)
+    best = np.flatnonzero(by_cut >= by_cut.max() - _CHANCE_BASES)
+    # Mates of unequal length fit as well if the first is taken to end where the amplicon does, or the
+    # other way round. An adapter shows that the amplicon is the shorter.
+    runs_on = sum(any(adapter[:12] in letters[row] for adapter in ADAPTERS.values()) for row in rows)
+    tied = np.flatnonzero(by_cut == by_cut.max())
+    cut = int(tied[-1] if runs_on > len(rows) / 2 else tied[0])
+    if length % 2 == 0 and length // 2 in best:
+        cut = length // 2
+    elif length % 2 and length // 2 + 1 in best:  # the first read often has one cycle more
+        cut = length // 2 + 1 if by_cut[length // 2 + 1] >= by_cut[length // 2] else length // 2
+    overlapping = sum(gain[cut] >= _WORD for gain in gains) > len(rows) / 2
+    # One barcode on both ends of an amplicon also pairs with itself, but close to the ends.
+    return cut if overlapping and length / 5 <= cut <= length * 4 / 5 else None
+
+
+def _between_strands(letters: str) -> range:
+    """The cuts, if any, that put the conserved sites of each strand in a part of their own."""
+    strands = _site_words()
+    sites = [
+        (start, strands[word])
+        for start in range(len(letters) - _WORD + 1)
+        if (word := letters[start : start + _WORD]) in strands
+    ]
+    changes = [
+        range(left + _WORD, right + 1) for (left, one), (right, other) in pairwise(sites) if one != other
+    ]
+    return changes[0] if len(changes) == 1 else range(0)
+
+
+@cache
+def _site_words() -> dict[str, bool]:
+    """The ends of conserved sites, and whether each is of the sense strand."""
+    sites = [(primer.sequence, primer.forward) for primer in PRIMERS] + [(site, True) for site in INNER_SITES]
+    words: dict[str, bool] = {}
+    for site, sense in sites:
+        for bases in product(*(IUPAC[letter] for letter in site[-_WORD:])):
+            words |= {"".join(bases): sense, reverse_complement("".join(bases)): not sense}
+    return words
+
+
+def _bases(batch: Batch, rows: Longs, length: int) -> Bytes:
+    return _CODES[batch.text[batch.places[rows, LETTERS, None] + np.arange(length)]]
+
+
+def _log_frequencies(bases: Bytes) -> Floats:
+    """By column and base, with one added to each count so that a misread base rules nothing out."""
+    return np.log(1 + (bases[:, :, None] == np.arange(UNKNOWN + 1)).sum(axis=0))

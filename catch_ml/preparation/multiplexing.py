@@ -1,0 +1,154 @@
+"""Notice reads that were never demultiplexed: by their index reads, their headers or their first bases.
+
+Barcodes are a few words, each of them common and unlike the others. That tells them from misread copies of
+one barcode, which are rare beside it, and from random bases, whose every variant is about as common.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from catch_ml.alignment.encoding import UNKNOWN, encode
+from catch_ml.alignment.patterns import find_pattern
+from catch_ml.core.arrays import Bytes, Longs
+from catch_ml.core.errors import CatchError
+from catch_ml.core.qualities import PHRED_OFFSET
+from catch_ml.formats.headers import barcodes_of, indexes_of, samples_of
+from catch_ml.formats.heads import first_batch
+from catch_ml.formats.sources import Source
+from catch_ml.preparation.lanes import Layout, size_of
+from catch_ml.preparation.primers import given_primers
+from catch_ml.preparation.reads import Reads, decoded
+from catch_ml.preparation.settings import ReadSettings
+from catch_ml.preparation.trimming import window
+from catch_ml.tidying.known_primers import PRIMERS
+
+_FILES_PROBED = 3  # the largest: a pool of many samples is larger than a sample
+_BYTES_PROBED = 1 << 20  # some 1,700 reads, so that each of 384 barcodes comes several times
+_INDEX_BYTES_PROBED = 1 << 18  # as many index reads
+_MOST_TAGS = 3000  # however short the reads, as each common tag is compared with every other
+_MIN_COPIES = 3  # random words seldom come so often
+_MIN_DIFFERENCES = 3  # between barcodes, so that one error cannot turn one into another
+_OTHER_SHARE = 0.1  # of reads under further barcodes: tags that jump make a few percent
+_MIN_OTHERS = 10  # reads: fewer prove nothing
+_WIDTH = 8  # bases compared at a time, as random ones or a spacer may lie beside the barcode
+_SHORTEST = 4  # bases of an inline barcode
+_LONGEST_LEAD = 24  # bases of barcode and spacer. Further in, a primer's site may be the gene's own.
+_TEMPLATE = 100  # bases after those, which stand for the template
+_READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
+
+
+def never_demultiplexed(source: Source, evidence: str, otherwise: str = "") -> CatchError:
+    return CatchError(
+        f"{source.name}: {evidence}, so the reads were never demultiplexed; split them by sample first, "
+        f"as cutadapt, qiime demux or the sequencer's software do{otherwise}"
+    )
+
+
+def check_indexes(indexes: Sequence[Source]) -> None:
+    """A sample may have two files of index reads."""
+    for source in sorted(indexes, key=size_of, reverse=True)[: 2 * _FILES_PROBED]:
+        batch = first_batch(source, _INDEX_BYTES_PROBED)
+        if batch and _are_several_barcodes(_as_tags(batch.letters())):
+            raise never_demultiplexed(source, "holds the barcodes of several samples")
+
+
+def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
+    """Returns a warning where the headers show several samples, but the user's sheet calls them one."""
+    warnings = []
+    for lane in sorted(layout.lanes, key=lambda lane: -lane.size)[:_FILES_PROBED]:
+        batches = next(lane.batches(_BYTES_PROBED), [])
+        if batches and _name_several_samples(batches[0].headers()):
+            evidence = "its headers have the barcodes of several samples"
+            if not layout.named_by_user:
+                raise never_demultiplexed(lane.forward, evidence, ", or call them one in a sample sheet")
+            warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
+        for batch, file, (first, _) in zip(batches, lane.files, settings.windows, strict=False):
+            reads = decoded(batch, PHRED_OFFSET, file)
+            if _start_with_barcodes(window(reads, first, reads.lengths), settings):
+                otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
+                raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
+    return warnings
+
+
+def _name_several_samples(headers: list[str]) -> bool:
+    for labels in barcodes_of(headers), samples_of(headers):
+        if _are_many(len(labels) - max(Counter(labels).values(), default=0), len(headers)):
+            return True
+    indexes = [index.replace("+", "") for index in indexes_of(headers) if not index.isdigit()]
+    return _are_several_barcodes(_as_tags(indexes))
+
+
+def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
+    """Spacers differ too, but each has a length of its own, so only reads that are in step are compared."""
+    starts = _columns(reads, _LONGEST_LEAD + _TEMPLATE)
+    for leads in _leads_of_primers(reads, settings):
+        # Counted back from the primer, as spacers may come before the barcode or after it.
+        for stop in range(0, _LONGEST_LEAD - _SHORTEST + 1, _WIDTH // 2):
+            rows = np.flatnonzero(leads >= stop + _SHORTEST)
+            places = leads[rows, None] - stop - 1 - np.arange(_WIDTH)
+            tags = np.where(places >= 0, starts[rows[:, None], places], 0)
+            if len(rows) > len(leads) / 10 and _are_several_barcodes(tags, leads[rows]):
+                return True
+    # Whatever the primer is, a gene's own bases do not vary between copies of one template.
+    rows = np.flatnonzero(reads.lengths >= _LONGEST_LEAD + _TEMPLATE / 2)
+    templates = _distinct(starts[rows, _LONGEST_LEAD:])[1]
+    return any(_are_several_barcodes(starts[rows, first : first + _WIDTH], templates) for first in (0, 4, 8))
+
+
+def _leads_of_primers(reads: Reads, settings: ReadSettings) -> Iterator[Longs]:
+    """For each primer that many reads have some way in: the bases before it, negative where it is absent."""
+    given = given_primers(settings.forward_primer) + given_primers(settings.reverse_primer)
+    rows = np.arange(len(reads.lengths))
+    for pattern in [primer.pattern for primer in given] + [primer.sequence for primer in PRIMERS]:
+        depths = find_pattern(reads.packed, rows[:_READS_SEARCHED], pattern, reach=_LONGEST_LEAD).depth
+        if np.mean(depths >= len(pattern) + _SHORTEST) > 0.1:  # either primer may lead half of the reads
+            yield find_pattern(reads.packed, rows, pattern, reach=_LONGEST_LEAD).depth - len(pattern)
+
+
+def _are_several_barcodes(tags: Bytes, groups: Longs | None = None) -> bool:
+    """Whether most `tags` are barcodes, and many differ from the commonest one of their group."""
+    known = (tags != UNKNOWN).all(axis=1)
+    known[_MOST_TAGS:] = False
+    if known.sum() < _MIN_OTHERS:
+        return False
+    groups = np.zeros(known.sum(), np.int64) if groups is None else groups[known]
+    words, word_of_read, copies = _distinct(tags[known])
+    common = np.flatnonzero(copies >= _MIN_COPIES)
+    variants = ((words[common, None] != words).sum(axis=2) == 1) @ copies
+    coded = np.isin(word_of_read, common[variants < copies[common] / 2])
+    if coded.mean() <= 0.5:
+        return False
+    usual: dict[int, int] = {}
+    others = 0
+    for (group, word), reads in Counter(
+        zip(groups[coded].tolist(), word_of_read[coded].tolist(), strict=True)
+    ).most_common():
+        others += reads * ((words[word] != words[usual.setdefault(group, word)]).sum() >= _MIN_DIFFERENCES)
+    return _are_many(others, int(coded.sum()) - len(usual))
+
+
+def _are_many(others: int, reads: int) -> bool:
+    return others >= max(_MIN_OTHERS, _OTHER_SHARE * reads)
+
+
+def _distinct(rows: Bytes) -> tuple[Bytes, Longs, Longs]:
+    """The distinct rows, which of them each row is, and their numbers."""
+    whole = np.ascontiguousarray(rows, np.uint8).view(f"V{rows.shape[1]}").ravel()
+    _, firsts, inverse, counts = np.unique(whole, return_index=True, return_inverse=True, return_counts=True)
+    return rows[firsts], inverse, counts
+
+
+def _as_tags(texts: Sequence[str]) -> Bytes:
+    width = max(map(len, texts), default=0)
+    joined = "".join(text.ljust(width, "A") for text in texts)
+    return encode(re.sub("[^ACGT]", "N", joined)).reshape(len(texts), width)
+
+
+def _columns(reads: Reads, width: int) -> Bytes:
+    """The first bases of each read, UNKNOWN past its end."""
+    steps = np.arange(width)
+    bases = np.append(reads.bases, np.uint8(UNKNOWN)).take(reads.starts[:-1, None] + steps, mode="clip")
+    return np.where(steps < reads.lengths[:, None], bases, UNKNOWN).astype(np.uint8)
