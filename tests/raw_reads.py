@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import zipfile
 
 from Bio.Data.IUPACData import ambiguous_dna_values
 
@@ -65,3 +66,40 @@ def save_pair(folder, molecules, length=200, name="A_R{}.fastq.gz", **keywords):
 
 def counts_of(amplicons):
     return dict(zip(amplicons.sequences, amplicons.sizes.tolist(), strict=True))
+
+
+def records(letters, header, quality="I"):
+    """FASTQ text. `header` is formatted with each read's number, from 1."""
+    return "".join(
+        f"@{header.format(number)}\n{bases}\n+\n{quality * len(bases)}\n"
+        for number, bases in enumerate(letters, 1)
+    )
+
+
+def ends_of(molecules, first=150, second=150):
+    """The bases of the forward reads, and those of the reverse reads."""
+    return (
+        [(molecule + ADAPTER + "A" * first)[:first] for molecule in molecules],
+        [(reverse_complement(molecule) + ADAPTER + "A" * second)[:second] for molecule in molecules],
+    )
+
+
+def counts_by_sample(prepared):
+    table = prepared.amplicons.counts.toarray().T.tolist()
+    return {
+        sample: {
+            sequence: count
+            for sequence, count in zip(prepared.amplicons.sequences, row, strict=True)
+            if count
+        }
+        for sample, row in zip(prepared.amplicons.samples, table, strict=True)
+    }
+
+
+def save_archive(path, semantic_type, folder):
+    """A QIIME 2 archive of the files in `folder`."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("uuid/metadata.yaml", f"uuid: uuid\ntype: {semantic_type}\n")
+        for file in folder.iterdir():
+            archive.write(file, f"uuid/data/{file.name}")
+    return path

@@ -20,6 +20,7 @@ _LONGEST_INDEX = 24  # bases: two indexes of 12
 _MATE_IN_COMMENT = re.compile(r"\s(?:([1-4]):[YN]:|\S+/([1-4])(?:\s|$))")
 _MATE_IN_NAME = re.compile(r"(.+)[/._:]([1-4])")
 _ACCESSION = re.compile(r"[SED]RR\d+(?=\.|$)")
+_SURELY_NUMBERED = re.compile(rf".+/\d|{_ACCESSION.pattern}\.\d+\.\d")
 # Names that no other run gives its reads: the archives', Illumina's, MGI's and Nanopore's.
 _UNIQUE_NAME = re.compile(rf"{_ACCESSION.pattern}|(:\d+){{3}}|L\dC\d{{3}}R\d{{3}}|(-[0-9a-f]{{4}}){{3}}-")
 
@@ -94,7 +95,7 @@ def _names_and_ends(headers: list[str]) -> tuple[list[str], list[int]]:
     # A final number is a mate's only if every name has one and the rest tells the reads apart.
     if all(numbered := [_MATE_IN_NAME.fullmatch(name) for name in names]):
         stems = [found[1] for found in numbered if found]
-        if len(set(stems)) > 1 or len(stems) == 1 or "/" in names[0]:
+        if len(set(stems)) > 1 or len(stems) == 1 or _SURELY_NUMBERED.fullmatch(names[0]):
             names, ends = stems, [int(name[-1]) for name in names]
     comments = map(_MATE_IN_COMMENT.search, headers)
     return names, [int(said[1] or said[2]) if said else end for said, end in zip(comments, ends, strict=True)]

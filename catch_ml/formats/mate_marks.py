@@ -27,7 +27,6 @@ _MARKS = {
     ),
     Hint.NONE: re.compile(r"[^._ -]+"),
 }
-_TRIM_GALORE = re.compile(r"_val_(?=[12]$)")
 
 
 class Mark(NamedTuple):
@@ -45,14 +44,14 @@ def stem_of(source: Source) -> str:
 
 def marks_of(stem: str) -> list[Mark]:
     """Every way to read a name, the likeliest first. Mates agree in `before` and `after` of one of them."""
-    stem, *validated = _TRIM_GALORE.split(stem)
-    marks = [
-        Mark(stem[: found.start()], found[0], stem[found.end() :], hint)
+    # Trim Galore repeats the mate's number at the end.
+    readings = dict.fromkeys([re.sub(r"_val_[12]$", "", stem), stem])
+    return [
+        Mark(name[: found.start()], found[0], name[found.end() :], hint)
         for hint, pattern in _MARKS.items()
-        for found in reversed(list(pattern.finditer(stem)))
+        for name in readings
+        for found in reversed(list(pattern.finditer(name)))
     ]
-    marks += [Mark(f"{stem}_", number, "", Hint.WEAK) for number in validated]
-    return sorted(marks, key=lambda mark: -mark.hint)
 
 
 def differing_marks(first: str, second: str) -> tuple[Mark, Mark] | None:

@@ -12,6 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from catch_ml.alignment.encoding import UNKNOWN, encode
 from catch_ml.core.arrays import Bytes, Floats, Longs
@@ -24,6 +25,7 @@ from catch_ml.preparation.primers import ADAPTERS
 from catch_ml.tidying.known_primers import INNER_SITES, PRIMERS
 
 _WORD = 14  # bases: a record of 600 has one twice by chance in 0.1% of cases
+_SHORTEST = 100  # bases: two reads of 50
 _LONGEST = 650  # bases: two Illumina reads of 301 and their indexes
 _RECORDS_PROBED = 7  # of every file: enough for a majority
 _BYTES_MEASURED = 1 << 18  # a few hundred records, of a file that seems to need it
@@ -37,11 +39,11 @@ _CODES[list(b"ACGTacgt")] = encode("ACGTACGT")
 
 
 class Junction(NamedTuple):
-    """A whole record has `length` bases, and `start` is the log frequency of those after `first_length`."""
+    """A whole record has `length` bases, and `starts` are those that follow `first_length` in some."""
 
     first_length: int
     length: int
-    start: Floats
+    starts: Bytes
 
     def split(self, batch: Batch) -> tuple[Batch, Batch]:
         firsts, seconds = batch.places.copy(), batch.places.copy()
@@ -59,10 +61,16 @@ class Junction(NamedTuple):
             low, high = sorted([self.first_length, self.first_length + length - self.length])
             tried = np.arange(max(low, 0), min(high, length - _START) + 1)
             if len(tried):
-                bases = _bases(batch, rows, length)
-                fits = np.sum([self.start[step, bases[:, tried + step]] for step in range(_START)], axis=0)
-                cuts[rows] = tried[fits.argmax(axis=1)]
+                words = sliding_window_view(_bases(batch, rows, length), _START, axis=1)[:, tried]
+                cuts[rows] = tried[self._likeness(words).argmax(axis=1)]
         return cuts
+
+    def _likeness(self, words: Bytes) -> Floats:
+        """A start that was seen before beats any other. The rest go by how usual each of their bases is."""
+        counts = (self.starts[:, :, None] == np.arange(UNKNOWN + 1)).sum(axis=0)
+        fits = np.log1p(counts)[np.arange(_START), words].sum(axis=-1)
+        weights = (UNKNOWN + 1) ** np.arange(_START)
+        return fits + np.isin(words @ weights, self.starts @ weights) * fits.max()
 
 
 def find_junctions(heads: Sequence[Head]) -> dict[Head, Junction]:
@@ -89,11 +97,11 @@ def _junction_of(head: Head) -> Junction | None:
     # Trimming only shortens, so the longest usual records have both mates whole.
     length = max((length for length in counts if counts[length] >= batch.records / 10), default=0)
     rows = np.flatnonzero(batch.places[:, LENGTH] == length)
-    cut = _end_of_overlap(batch, rows, length) if 2 * _START <= length <= _LONGEST else None
+    cut = _end_of_overlap(batch, rows, length) if _SHORTEST <= length <= _LONGEST else None
     if not cut and has_both_strands and len(counts) == 1 and length % 2 == 0:
         cut = length // 2 if all(length // 2 in gap for gap in site_gaps if gap) else None
     if cut:
-        return Junction(cut, length, _log_frequencies(_bases(batch, rows, length)[:, cut : cut + _START]))
+        return Junction(cut, length, _bases(batch, rows, length)[:, cut : cut + _START])
     if has_both_strands or median(folds) >= _LONG_FOLD:
         raise CatchError(
             f"{head.source.name}: each record holds both mates end to end, and it is unclear where they "
@@ -133,16 +141,16 @@ def _end_of_overlap(batch: Batch, rows: Longs, length: int) -> int | None:
     if len(gains) <= len(rows) / 2:
         return None
     by_cut = np.mean(gains, axis=0)
-    best = np.flatnonzero(by_cut >= by_cut.max() - _CHANCE_BASES)
-    # Mates of unequal length fit as well if the first is taken to end where the amplicon does, or the
-    # other way round. An adapter shows that the amplicon is the shorter.
+    # The parts fit as well if the first mate is taken to end where the amplicon does, or the other way
+    # round. An adapter shows that the amplicon is the shorter.
     runs_on = sum(any(adapter[:12] in letters[row] for adapter in ADAPTERS.values()) for row in rows)
     tied = np.flatnonzero(by_cut == by_cut.max())
     cut = int(tied[-1] if runs_on > len(rows) / 2 else tied[0])
-    if length % 2 == 0 and length // 2 in best:
-        cut = length // 2
-    elif length % 2 and length // 2 + 1 in best:  # the first read often has one cycle more
-        cut = length // 2 + 1 if by_cut[length // 2 + 1] >= by_cut[length // 2] else length // 2
+    middle = max((length + 1) // 2, length // 2, key=lambda cut: by_cut[cut])
+    if abs(middle - cut) <= _CHANCE_BASES or (
+        runs_on <= len(rows) / 2 and by_cut[middle] >= by_cut[cut] - _CHANCE_BASES
+    ):
+        cut = middle
     overlapping = sum(gain[cut] >= _WORD for gain in gains) > len(rows) / 2
     # One barcode on both ends of an amplicon also pairs with itself, but close to the ends.
     return cut if overlapping and length / 5 <= cut <= length * 4 / 5 else None
@@ -175,8 +183,3 @@ def _site_words() -> dict[str, bool]:
 
 def _bases(batch: Batch, rows: Longs, length: int) -> Bytes:
     return _CODES[batch.text[batch.places[rows, LETTERS, None] + np.arange(length)]]
-
-
-def _log_frequencies(bases: Bytes) -> Floats:
-    """By column and base, with one added to each count so that a misread base rules nothing out."""
-    return np.log(1 + (bases[:, :, None] == np.arange(UNKNOWN + 1)).sum(axis=0))

@@ -6,7 +6,7 @@ one barcode, which are rare beside it, and from random bases, whose every varian
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,14 +19,15 @@ from catch_ml.formats.headers import barcodes_of, indexes_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.lanes import Layout, size_of
-from catch_ml.preparation.primers import given_primers
+from catch_ml.preparation.primers import detected_primers, given_primers
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import window
 from catch_ml.tidying.known_primers import PRIMERS
 
-_FILES_PROBED = 3  # the largest: a pool of many samples is larger than a sample
-_BYTES_PROBED = 1 << 20  # some 1,700 reads, so that each of 384 barcodes comes several times
+# Of the largest lanes, as a pool is larger than a sample. In the 1,700 reads of the first, each of 384
+# barcodes comes several times. The others are in case that one is odd.
+_BYTES_PROBED = (1 << 20, 1 << 17, 1 << 17)
 _INDEX_BYTES_PROBED = 1 << 18  # as many index reads
 _MOST_TAGS = 3000  # however short the reads, as each common tag is compared with every other
 _MIN_COPIES = 3  # random words seldom come so often
@@ -37,6 +38,7 @@ _WIDTH = 8  # bases compared at a time, as random ones or a spacer may lie besid
 _SHORTEST = 4  # bases of an inline barcode
 _LONGEST_LEAD = 24  # bases of barcode and spacer. Further in, a primer's site may be the gene's own.
 _TEMPLATE = 100  # bases after those, which stand for the template
+_MIN_LED = 0.2  # of reads: on mixed strands each primer leads half, less those that misread it
 _READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
 
 
@@ -49,7 +51,7 @@ def never_demultiplexed(source: Source, evidence: str, otherwise: str = "") -> C
 
 def check_indexes(indexes: Sequence[Source]) -> None:
     """A sample may have two files of index reads."""
-    for source in sorted(indexes, key=size_of, reverse=True)[: 2 * _FILES_PROBED]:
+    for source in sorted(indexes, key=size_of, reverse=True)[: 2 * len(_BYTES_PROBED)]:
         batch = first_batch(source, _INDEX_BYTES_PROBED)
         if batch and _are_several_barcodes(_as_tags(batch.letters())):
             raise never_demultiplexed(source, "holds the barcodes of several samples")
@@ -58,8 +60,9 @@ def check_indexes(indexes: Sequence[Source]) -> None:
 def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
     """Returns a warning where the headers show several samples, but the user's sheet calls them one."""
     warnings = []
-    for lane in sorted(layout.lanes, key=lambda lane: -lane.size)[:_FILES_PROBED]:
-        batches = next(lane.batches(_BYTES_PROBED), [])
+    largest = sorted(layout.lanes, key=lambda lane: -lane.size)
+    for lane, block in zip(largest, _BYTES_PROBED, strict=False):
+        batches = next(lane.batches(block), [])
         if batches and _name_several_samples(batches[0].headers()):
             evidence = "its headers have the barcodes of several samples"
             if not layout.named_by_user:
@@ -84,28 +87,34 @@ def _name_several_samples(headers: list[str]) -> bool:
 def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
     """Spacers differ too, but each has a length of its own, so only reads that are in step are compared."""
     starts = _columns(reads, _LONGEST_LEAD + _TEMPLATE)
-    for leads in _leads_of_primers(reads, settings):
-        # Counted back from the primer, as spacers may come before the barcode or after it.
-        for stop in range(0, _LONGEST_LEAD - _SHORTEST + 1, _WIDTH // 2):
-            rows = np.flatnonzero(leads >= stop + _SHORTEST)
-            places = leads[rows, None] - stop - 1 - np.arange(_WIDTH)
-            tags = np.where(places >= 0, starts[rows[:, None], places], 0)
-            if len(rows) > len(leads) / 10 and _are_several_barcodes(tags, leads[rows]):
-                return True
     # Whatever the primer is, a gene's own bases do not vary between copies of one template.
     rows = np.flatnonzero(reads.lengths >= _LONGEST_LEAD + _TEMPLATE / 2)
     templates = _distinct(starts[rows, _LONGEST_LEAD:])[1]
-    return any(_are_several_barcodes(starts[rows, first : first + _WIDTH], templates) for first in (0, 4, 8))
-
-
-def _leads_of_primers(reads: Reads, settings: ReadSettings) -> Iterator[Longs]:
-    """For each primer that many reads have some way in: the bases before it, negative where it is absent."""
+    if any(_are_several_barcodes(starts[rows, first : first + _WIDTH], templates) for first in (0, 4, 8)):
+        return True
+    # Samples may share few templates. Then the primer tells, unless it is only a site in the gene.
     given = given_primers(settings.forward_primer) + given_primers(settings.reverse_primer)
+    if any(_precede(primer.pattern, reads, starts) for primer in given):
+        return True
+    listed = any(_precede(primer.sequence, reads, starts) for primer in PRIMERS)
+    return listed and bool(detected_primers(reads, reads.lengths > 0, False))
+
+
+def _precede(primer: str, reads: Reads, starts: Bytes) -> bool:
+    """Whether barcodes do."""
     rows = np.arange(len(reads.lengths))
-    for pattern in [primer.pattern for primer in given] + [primer.sequence for primer in PRIMERS]:
-        depths = find_pattern(reads.packed, rows[:_READS_SEARCHED], pattern, reach=_LONGEST_LEAD).depth
-        if np.mean(depths >= len(pattern) + _SHORTEST) > 0.1:  # either primer may lead half of the reads
-            yield find_pattern(reads.packed, rows, pattern, reach=_LONGEST_LEAD).depth - len(pattern)
+    depths = find_pattern(reads.packed, rows[:_READS_SEARCHED], primer, reach=_LONGEST_LEAD).depth
+    if np.mean(depths >= len(primer) + _SHORTEST) < _MIN_LED:
+        return False
+    leads = find_pattern(reads.packed, rows, primer, reach=_LONGEST_LEAD).depth - len(primer)
+    # Counted back from the primer, as spacers may come before the barcode or after it.
+    for stop in range(0, _LONGEST_LEAD - _SHORTEST + 1, _WIDTH // 2):
+        led = np.flatnonzero(leads >= stop + _SHORTEST)
+        places = leads[led, None] - stop - 1 - np.arange(_WIDTH)
+        tags = np.where(places >= 0, starts[led[:, None], places], 0)
+        if len(led) >= _MIN_LED * len(rows) and _are_several_barcodes(tags, leads[led]):
+            return True
+    return False
 
 
 def _are_several_barcodes(tags: Bytes, groups: Longs | None = None) -> bool:

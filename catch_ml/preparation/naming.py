@@ -24,7 +24,7 @@ _QIIME2 = re.compile(r"(.+)_(\d+)_L001_R[12]_001")
 _FINAL_LANE = re.compile(r"(.+)[._-]L00(\d)$")
 _LANE_AND_CHUNK = re.compile(r"_L00\d_R[1-4]_0\d\d$")
 _CASAVA_HEADER = re.compile(r"(?P<run>[^:]+:\d+:[^:]+):(?P<lane>\d+)(:\d+){3}")
-_ADDED_BY_TRIMMER = re.compile(r"(?<=.)(_trimmed|[._-]paired)$")
+_ADDED_BY_TRIMMER = re.compile(r"(?<=.)(_trimmed|_val|[._-]paired)$")
 _STYLES = 4
 
 
@@ -61,6 +61,12 @@ def name_samples(study: Sequence[Files], given: Mapping[Source, str], notices: l
             if style:
                 notices.append(f"Gave the samples longer names, such as {samples[0]}, to tell them apart.")
             return samples
+        if spelt := next((rows for rows in clashes if len({styles[row][style] for row in rows}) > 1), None):
+            first, second = (heads[row].source.name for row in spelt)
+            raise CatchError(
+                f"{first} and {second} have sample names that differ only in case, which some file systems "
+                f"ignore; rename one, or {SHEET_ADVICE}"
+            )
     first, second = (heads[row].source.name for row in clashes[0])
     raise CatchError(f"{first} and {second} would be the same sample; leave one out, or {SHEET_ADVICE}")
 

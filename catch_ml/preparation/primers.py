@@ -71,17 +71,17 @@ def choose_primers(survey: Reads, whole: Flags, given: Primers, open_ended: bool
     """
     if all(given):
         return given
-    starts = _detected(survey, np.ones(len(whole), bool), False)
+    starts = detected_primers(survey, np.ones(len(whole), bool), False)
     seed = given if any(given) else Primers(sorted(starts, key=lambda p: not _IS_FORWARD.get(p.name))[:1], [])
     turned = find_inserts(survey, seed, open_ended).cuts.turned
     if turned.mean() > SOME_TURNED:
         survey = oriented(survey, turned)
-        starts = _detected(survey, np.ones(len(whole), bool), False)
+        starts = detected_primers(survey, np.ones(len(whole), bool), False)
     # Reads that do not span the amplicon cannot be turned by one primer, so the other may lead some of them.
     direction = _IS_FORWARD.get(seed.forward[0].name) if seed.forward else None
     opposed = [p for p in starts if direction is not None and _IS_FORWARD.get(p.name) == (not direction)]
     forward = given.forward or [primer for primer in starts if primer not in opposed]
-    reverse = given.reverse or _detected(survey, whole, True) + opposed
+    reverse = given.reverse or detected_primers(survey, whole, True) + opposed
     # Primers that the survey shows at both ends mark a strand no better than none.
     patterns = {primer.pattern for primer in forward}
     return Primers(forward, list({p.pattern: p for p in reverse if p.pattern not in patterns}.values()))
@@ -125,7 +125,7 @@ def distinct(reads: Reads, chosen: Flags) -> Amplicons:
     return Amplicons.merged(sequences, coo_array(np.ones((len(sequences), 1))), ["survey"])
 
 
-def _detected(survey: Reads, chosen: Flags, at_end: bool) -> list[Attached]:
+def detected_primers(survey: Reads, chosen: Flags, at_end: bool) -> list[Attached]:
     uniques = distinct(survey, chosen)
     return find_primers(pack(uniques.sequences), uniques.sizes, at_end) if len(uniques) else []
 

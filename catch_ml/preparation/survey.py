@@ -1,12 +1,13 @@
 """Settle what the user left open, from the first reads of every file."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from catch_ml.alignment.encoding import UNKNOWN, pack
 from catch_ml.core.arrays import Flags, Floats
-from catch_ml.core.errors import CatchError
+from catch_ml.core.errors import CatchError, listed
 from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.headers import sizes_of
 from catch_ml.preparation.lanes import Lane
@@ -39,6 +40,7 @@ _SOME_ADAPTERS = 0.005  # of reads: more than match by chance
 _RAGGED = {True: 0.01, False: 0.15}
 _WORTH_CUTTING = 1.1  # times the bases must pass the filter, to pay for shorter reads
 _FIRST_WORD = 8  # bases after a primer, which are conserved but seldom met by chance
+_FEW_BASES = 10_000  # a few good reads may truly have one quality throughout
 _READS_PROBED = 20  # of each lane: a majority is plain among so few
 
 
@@ -59,7 +61,7 @@ class Survey:
             raise CatchError(f"{lanes[0].forward.name}: holds no reads, nor does any other input; check them")
         self._lane_of_read = np.repeat(np.arange(len(lanes)), [len(h[0].lengths) if h else 0 for h in heads])
         self._mates = [Reads.joined(list(parts)) for parts in zip(*filled, strict=False)]
-        self._check_qualities()
+        self._check_qualities(heads)
         self._choose_merging()
         self._choose_limits()
         if not settings.keep_primers:
@@ -71,12 +73,14 @@ class Survey:
             self._tighten_filter(expected_errors(reads)[fates == KEPT])
         self._check_strands(reads, fates == KEPT)
 
-    def _check_qualities(self) -> None:
-        scores = self._mates[0].scores
-        if len(scores) > 10_000 and scores.min() == scores.max():
+    def _check_qualities(self, heads: Sequence[list[Reads]]) -> None:
+        if flat := [
+            lane for lane, head in zip(self._lanes, heads, strict=True) if head and _is_flat(head[0])
+        ]:
             self.warnings.append(
-                f"Every base has the quality {scores[0]}, so the real ones were lost (as in SRA Lite) and "
-                "poor reads cannot be told from good ones; use the original files if you can."
+                f"In {listed(dict.fromkeys(lane.sample for lane in flat), 3)}, each read has one quality for "
+                "all its bases, so the real ones were lost (as in SRA Lite). Poor bases cannot be told from "
+                "good ones, which costs reads; use the original files if you can."
             )
         if old := self.offsets.count(_OLD_OFFSET):
             self.notices.append(f"Read the qualities of {old:,} samples as Phred+64.")
@@ -233,6 +237,12 @@ class Survey:
         if len(uniques := distinct(reads, kept)):
             turned = find_reversed(uniques.sequences, pack(uniques.sequences))
             self.plan.mixed_strands = bool(turned.any() and not turned.all())
+
+
+def _is_flat(reads: Reads) -> bool:
+    """SRA Lite gives a whole read 30, or 3 if it was rejected."""
+    changes = np.flatnonzero(np.diff(reads.scores)) + 1
+    return len(reads.scores) > _FEW_BASES and bool(np.isin(changes, reads.starts).all())
 
 
 def _first_reads(lane: Lane, block: int) -> tuple[int, list[Reads]]:

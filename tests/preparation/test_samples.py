@@ -53,6 +53,15 @@ def pair(sample, name, marks="12"):
         [pair("run1_A", "run1/A_R{}.fq"), pair("run2_A", "run2/A_R{}.fq")],
         [("mouse_1", "mouse_1.fq"), ("mouse_2", "mouse_2.fq"), ("mouse_3", "mouse_3.fq")],
         [("A", "A_S1_L001_R1_001.fastq"), ("B", "B_S2_L001_R1_001.fastq")],
+        [("soil_R1", "soil_R1.fq"), ("soil_R2", "soil_R2.fq"), ("soil_R3", "soil_R3.fq")],
+        [("A", "A/left.fq", "A/right.fq")],
+        [("A", "A_up.fq", "A_down.fq")],
+        [("a_1", "fwd/a_1.fq", "rev/a_1.fq"), ("a_2", "fwd/a_2.fq", "rev/a_2.fq")],
+        [pair("x_L001", "x_L001_R{}.fq"), pair("x_L002", "x_L002_R{}.fq")],
+        [pair("A", "A_L001_R{}_001.fq"), pair("B", "B_L001_R{}_001.fq")],
+        [pair("A", "A_0_L001_R{}_001.fq"), pair("B_1", "B_1_1_L001_R{}_001.fq")],
+        [pair("A_1", "A_1_L001_R{}_001.fq"), pair("A_2", "A_2_L001_R{}_001.fq")],
+        [pair("A", "A_R{}.fq"), pair("A_single", "A_single_R{}.fq")],
     ],
 )
 def test_samples_and_mates_are_found_by_name(tmp_path, lanes):
@@ -72,7 +81,10 @@ def test_what_lies_beside_the_samples_is_left_out(tmp_path):
     make(tmp_path, lanes + [pair("", name) for name in extras])
     save(tmp_path / "notes.txt", "hello")
     assert found(tmp_path, tmp_path) == lanes
-    assert len(find_samples(tmp_path).notices) == 2
+    subfolders, undetermined, indexes = find_samples(tmp_path).notices
+    assert "subfolders" in subfolders
+    assert "Undetermined_S0_L001_R1_001" in undetermined
+    assert "A_S1_L001_I1_001" in indexes
 
 
 @pytest.mark.parametrize(
@@ -80,10 +92,10 @@ def test_what_lies_beside_the_samples_is_left_out(tmp_path):
     [
         ([pair("A", "A_R{}.fq"), ("B", "B_R1.fq")], "B_R1.fq: has no mate"),
         ([pair("A", "A_{}.fq"), ("B", "B_1.fq"), ("C", "B_2.fq")], "not the mates of those in"),
-        ([("A", "left.fq", "right.fq")], "two ends of the same reads"),
+        ([("A", "A_R1.fq", "B_R2.fq")], "neither has a mate"),
+        ([("A", "a.fq"), ("B", "A.fq")], "differ only in case"),
         ([("A", "A.fq"), ("A", "A.fq.gz")], "would be the same sample"),
         ([("A", "forward.fq", "reverse.fq"), ("A", "barcodes.fq")], "demultiplex"),
-        ([("A", "soil_R1.fq"), ("B", "soil_R2.fq"), ("C", "soil_R3.fq")], "could each be its mate"),
         ([], "holds no .fastq"),
     ],
 )
@@ -107,6 +119,7 @@ SHEET_LANES = [("z 1", "raw/a.fq", "raw/b.fq"), ("007", "raw/c.fq", "raw/d.fq")]
         "sample-id,absolute-filepath,direction\n# a comment\n"
         "z 1,raw/a.fq,forward\n007,raw/c.fq,forward\n007,raw/d.fq,reverse\nz 1,raw/b.fq,reverse\n",
         "z 1\traw/a.fq\traw/b.fq\n007\traw/c.fq\traw/d.fq\n",
+        "z 1,raw/a.fq,raw/b.fq\n007,raw/c.fq,raw/d.fq\n",
     ],
 )
 def test_sample_sheets(tmp_path, monkeypatch, sheet):
@@ -123,6 +136,7 @@ def test_sample_sheets(tmp_path, monkeypatch, sheet):
         ("../A,raw/a.fq,raw/b.fq", "cannot be a file's name"),
         ("A,raw/a.fq,raw/b.fq\na,raw/c.fq,raw/d.fq", "spell them alike"),
         ("A,raw/a.fq,raw/b.fq\n,raw/c.fq,raw/d.fq", "line 3 needs both"),
+        ("A,raw/a.fq,\nA,raw/b.fq,", "two ends of the same reads; put them in one row"),
         ("", "no rows"),
     ],
 )
