@@ -30,11 +30,40 @@ def pair_up(heads: Sequence[Head]) -> tuple[list[Pair], list[Head]]:
     pairs: list[Pair] = []
     taken: set[Head] = set()
     for same_start in _grouped((head.names[0], head) for head in heads if head.names):
-        for first, second in _likely_pairs(same_start, taken):
-            if _are_mates(first, second):
-                pairs.append(_forward_first(first, second))
-                taken |= {first, second}
+        # What the reads confirm comes first, or soil_R1_1 could be taken for the mate of soil_R2_1.
+        for test in _are_shown_to_be_mates, _are_said_to_be_mates:
+            for first, second in _likely_pairs([head for head in same_start if head not in taken], taken):
+                if test(first, second):
+                    pairs.append(_forward_first(first, second))
+                    taken |= {first, second}
     return pairs, [head for head in heads if head not in taken]
+
+
+def pair_empty_files(lone: Sequence[Head], known: Sequence[Pair]) -> list[Pair]:
+    """An empty file has only its name, which must be in the style of the `known` pairs, or else R1 or R2.
+
+    A mate that does have reads is taken too, so that reading the pair tells the user what is wrong.
+    """
+    if all(head.names for head in lone):
+        return []
+    styles = set(map(_style, known))
+    pairs: list[Pair] = []
+    taken: set[Head] = set()
+    for first, second in _likely_pairs(lone, taken):
+        filled = bool(first.names) + bool(second.names)
+        marked = filled == 1 and first.folder == second.folder and hint_of(first, second) is Hint.STRONG
+        if filled < 2 and (_style((first, second)) in styles if known else marked):
+            pairs.append(_forward_first(first, second))
+            taken |= {first, second}
+    return pairs
+
+
+def _style(pair: Pair) -> tuple[frozenset[str], bool]:
+    """The parts in which the names differ, and whether the folders do."""
+    marks = differing_marks(pair[0].stem, pair[1].stem) or ()
+    if not marks and pair[0].stem != pair[1].stem:
+        return frozenset(head.stem for head in pair), False
+    return frozenset(mark.text for mark in marks), pair[0].folder != pair[1].folder
 
 
 def named_as_pairs(heads: Sequence[Head]) -> Iterator[Pair]:
@@ -96,12 +125,12 @@ def refuse_unmerged(heads: Sequence[Head], remedy: str) -> None:
         )
 
 
-def _likely_pairs(heads: list[Head], taken: set[Head]) -> Iterator[Pair]:
-    """Among files that start with the same read name: thousands, if their reads are merely numbered."""
+def _likely_pairs(heads: Sequence[Head], taken: set[Head]) -> Iterator[Pair]:
+    """The likeliest first. Thousands of files may start with one read name, so not every two are tried."""
     groups = chain(
         *(_named_alike(heads, hint) for hint in sorted(Hint, reverse=True)),
         _grouped((head.stem, head) for head in heads),
-        [heads] if heads[0].has_unique_names else [],
+        [[head for head in heads if head.has_unique_names]],
     )
     for group in groups:
         if len(free := [head for head in group if head not in taken]) == 2:
@@ -125,31 +154,37 @@ def _grouped(keyed: Iterable[tuple[Hashable, Head]]) -> list[list[Head]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _are_mates(first: Head, second: Head) -> bool:
+def _are_shown_to_be_mates(first: Head, second: Head) -> bool:
     """Of two files that start with the same read name."""
     if ends_differ(first, second):
         return True
-    strands, hint = _strands(first.letters, second.letters), hint_of(first, second)
-    if strands is _Strands.SAME:
+    if _strands(first.letters, second.letters) is not _Strands.OPPOSITE:
         return False
-    if strands is _Strands.UNKNOWN and first.end and second.end:  # both claim to be the same end
-        return first.has_unique_names and hint is Hint.STRONG
-    if first.has_unique_names or hint is Hint.STRONG:
+    if first.has_unique_names or hint_of(first, second):
         return True
-    # Reads that are merely numbered prove nothing by their names, and two samples may lie on two strands.
-    related = first.stem == second.stem or any(
-        mark.before or mark.after for mark in differing_marks(first.stem, second.stem) or ()
-    )
-    likely = hint is Hint.WEAK or (related and strands is _Strands.OPPOSITE)
-    return likely and _records(first) == _records(second)
+    # Two samples may lie on two strands, and have their reads numbered alike.
+    marks = differing_marks(first.stem, second.stem) or ()
+    related = first.stem == second.stem or any(mark.before or mark.after for mark in marks)
+    return related and have_equal_depth(first, second)
+
+
+def _are_said_to_be_mates(first: Head, second: Head) -> bool:
+    """Mates need not overlap. Then it takes names that no other reads have, or R1 and R2."""
+    if _strands(first.letters, second.letters) is _Strands.SAME:
+        return False
+    marked = hint_of(first, second) is Hint.STRONG
+    if first.end and second.end:  # both claim to be the same end
+        return first.has_unique_names and marked
+    return first.has_unique_names or (marked and have_equal_depth(first, second))
 
 
 def ends_differ(first: Head, second: Head) -> bool:
     return bool(first.end and second.end and first.end != second.end)
 
 
-def _records(head: Head) -> int:
-    return sum(batch.records for batch in fastq_batches(head.source))
+def have_equal_depth(first: Head, second: Head) -> bool:
+    """This reads both files whole."""
+    return len({sum(batch.records for batch in fastq_batches(head.source)) for head in (first, second)}) == 1
 
 
 def _strands(firsts: Sequence[str], seconds: Sequence[str]) -> _Strands:

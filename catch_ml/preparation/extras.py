@@ -63,12 +63,12 @@ def is_named_orphan(head: Head) -> bool:
 
 def _index_files(heads: Sequence[Head]) -> list[Head]:
     """Short reads that go with the longer ones of another file."""
-    stems = {head.stem for head in heads}
+    stems = {(head.stem, bool(head.names)) for head in heads}
     first_reads = {head.names[0] for head in heads if not head.is_short}
 
     def is_index(head: Head) -> bool:
         as_read, marked = _INDEX_MARK.subn("R1", head.stem)
-        if marked and as_read in stems:
+        if marked and (as_read, bool(head.names)) in stems:
             return True
         if len(set(map(len, head.letters))) != 1 or head.names[0] not in first_reads:
             return False

@@ -46,4 +46,4 @@ def has_failed(head: Head) -> bool:
 
 def is_unclassified(head: Head) -> bool:
     named = "unclassified" in (head.folder.name, head.stem.rpartition("_")[2], barcode_of(head))
-    return sample_of(head) == "unclassified" or (named and is_nanopore(head))
+    return sample_of(head) == "unclassified" or (named and bool(_HEADER.search(head.header)))

@@ -24,7 +24,9 @@ _QIIME2 = re.compile(r"(.+)_(\d+)_L001_R[12]_001")
 _FINAL_LANE = re.compile(r"(.+)[._-]L00(\d)$")
 _LANE_AND_CHUNK = re.compile(r"_L00\d_R[1-4]_0\d\d$")
 _CASAVA_HEADER = re.compile(r"(?P<run>[^:]+:\d+:[^:]+):(?P<lane>\d+)(:\d+){3}")
-_ADDED_BY_TRIMMER = re.compile(r"(?<=.)(_trimmed|_val|[._-]paired)$")
+# By Trim Galore and Trimmomatic.
+_ADDED_TO_SINGLE_READS = re.compile(r"(?<=.)_trimmed$")
+_ADDED_TO_PAIRS = re.compile(r"(?<=.)(_val|[._-]paired)$")
 _STYLES = 4
 
 
@@ -130,8 +132,9 @@ def _of_other_files(study: Sequence[Files]) -> list[_Names]:
         names.append(_Names(before, before + after if before else after.lstrip(SEPARATORS), forward))
     if all(_LANE_AND_CHUNK.search(forward.stem) for forward, _ in study):
         return [own._replace(short=_FINAL_LANE.sub(r"\1", own.short)) for own in names]
-    if all(_ADDED_BY_TRIMMER.search(own.short) for own in names):
-        return [own._replace(short=_ADDED_BY_TRIMMER.sub("", own.short)) for own in names]
+    added = _ADDED_TO_SINGLE_READS if lone else _ADDED_TO_PAIRS
+    if all(added.search(own.short) for own in names):
+        return [own._replace(short=added.sub("", own.short)) for own in names]
     return names
 
 

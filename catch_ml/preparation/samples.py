@@ -11,9 +11,11 @@ from catch_ml.formats.mates import (
     Pair,
     are_one_end,
     ends_differ,
+    have_equal_depth,
     hint_of,
     is_interleaved,
     named_as_pairs,
+    pair_empty_files,
     pair_up,
     refuse_unmerged,
     sharing_reads,
@@ -68,8 +70,11 @@ def _add_sheet(sheet: Source, layout: Layout) -> None:
 def _add_files(listing: Listing, layout: Layout) -> None:
     notices = layout.notices
     pairs, lone = pair_up(without_extras(list(map(_head, listing.files)), notices))
-    pairs, lone = _with_empty_mates(pairs, lone)
-    lone = without_orphans(lone, pairs, notices)
+    # Empty files of orphans look like the pair of a blank, until the files of their own sample claim them.
+    pairs += pair_empty_files([head for head in lone if not is_named_orphan(head)], pairs)
+    lone = without_orphans(_unpaired(lone, pairs), pairs, notices)
+    pairs += pair_empty_files(lone, pairs)
+    lone = _unpaired(lone, pairs)
     both_mates = _with_both_mates(lone, notices)
     singles = [head for head in lone if head.names and head not in both_mates]
     _check_single_reads(singles, bool(pairs or both_mates), notices)
@@ -98,17 +103,9 @@ def _lanes(samples: Sequence[str], study: Sequence[Files], both_mates: _BothMate
     ]
 
 
-def _with_empty_mates(pairs: list[Pair], lone: list[Head]) -> tuple[list[Pair], list[Head]]:
-    """An empty file has only its name. If its mate has reads, that is refused when they are read."""
-    is_paired_study = bool(pairs) or not any(head.names for head in lone)
-    free = dict.fromkeys(lone)
-    for pair in named_as_pairs([head for head in lone if not is_named_orphan(head)]):
-        filled = sum(bool(head.names) for head in pair)
-        likely = is_paired_study or (filled and hint_of(*pair) is Hint.STRONG)
-        if filled < 2 and likely and all(head in free for head in pair):
-            pairs.append(pair)
-            del free[pair[0]], free[pair[1]]
-    return pairs, list(free)
+def _unpaired(heads: Sequence[Head], pairs: Sequence[Pair]) -> list[Head]:
+    paired = {head for pair in pairs for head in pair}
+    return [head for head in heads if head not in paired]
 
 
 def _with_both_mates(lone: Sequence[Head], notices: list[str]) -> _BothMates:
@@ -141,9 +138,16 @@ def _check_single_reads(singles: Sequence[Head], others_are_paired: bool, notice
             )
     alike = list(named_as_pairs(singles))
     for first, second in alike:
-        out_of_step = first.names[0] != second.names[0] and not set(first.names).isdisjoint(second.names)
-        meant = out_of_step or hint_of(first, second) is Hint.STRONG
-        if others_are_paired or ends_differ(first, second) or (meant and not are_one_end(first, second)):
+        in_step = first.names[0] == second.names[0]
+        out_of_step = not in_step and not set(first.names).isdisjoint(second.names)
+        two_ends = not are_one_end(first, second)
+        if two_ends and in_step and have_equal_depth(first, second):
+            raise CatchError(
+                f"{first.source.name} and {second.source.name} may be mates or two samples, as their reads "
+                f"are merely numbered and do not overlap; {SHEET_ADVICE}"
+            )
+        meant = out_of_step or ends_differ(first, second) or hint_of(first, second) is Hint.STRONG
+        if others_are_paired or (meant and two_ends):
             raise CatchError(
                 f"{first.source.name}: its reads are not the mates of those in {second.source.name}; they "
                 "are from different samples or were filtered separately, so give the original files, or "

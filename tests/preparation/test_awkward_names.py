@@ -88,6 +88,7 @@ def test_a_study_comes_back_exactly_or_is_refused(tmp_path, community, scheme):
         names = [*rows[2 * number], *rows[2 * number + 1], *CASE_ONLY * (number == len(HEADERS))]
         depth = rng.choice([12, None])  # equal depths make samples look more like mates
         molecules = {name: rng.choices(genes, k=depth or rng.randint(6, 20)) for name in names}
+        molecules["blank"] = []
         reads = write_study(tmp_path / f"study{number}", scheme, header, molecules)
         try:
             prepared = catch_ml.prepare(reads, keep_primers=True, threads=1)

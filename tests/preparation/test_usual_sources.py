@@ -106,11 +106,28 @@ def test_headers_overrule_the_order_of_names(tmp_path, molecules):
     assert result(tmp_path) == {"gut": Counter(molecules)}
 
 
-@pytest.mark.parametrize("header", [SRA, "r{0}"])
-def test_mates_need_not_overlap(tmp_path, molecules, header):
+@pytest.mark.parametrize(("header", "name"), [(SRA, "gut_{}.fq"), ("r{0}", "gut_R{}.fq")])
+def test_mates_need_not_overlap(tmp_path, molecules, header, name):
     firsts, seconds = ends_of(molecules, 100, 100)
-    write(tmp_path, {"gut_1.fq": (firsts, header), "gut_2.fq": (seconds, header)})
+    write(tmp_path, {name.format(1): (firsts, header), name.format(2): (seconds, header)})
     assert result(tmp_path) == {"gut": Counter(firsts)}
+
+
+def test_numbered_reads_that_share_nothing_are_not_guessed_at(tmp_path):
+    rng = random.Random(0)
+    write(tmp_path, {f"a_{n}.fq": ([random_dna(rng, 200)] * 9, "r{0}") for n in (1, 2)})
+    with pytest.raises(CatchError, match="may be mates or two samples"):
+        find_samples(tmp_path)
+    write(tmp_path, {"a_2.fq": ([random_dna(rng, 200)] * 8, "r{0}")})
+    assert find_samples(tmp_path).samples == ["a_1", "a_2"]
+
+
+def test_replicates_that_share_nothing_keep_their_own_mates(tmp_path):
+    rng = random.Random(0)
+    own = {f"soil_R{n}": [random_dna(rng, 200)] * 9 for n in (1, 2)}
+    for name, reads in own.items():
+        write(tmp_path, {f"{name}_{n}.fq": (end, "r{0}") for n, end in enumerate(ends_of(reads), 1)})
+    assert result(tmp_path) == {name: Counter(reads) for name, reads in own.items()}
 
 
 @pytest.mark.parametrize("names", [("gut_1.fq", "gut_2.fq"), ("one.fq", "other.fq")])
@@ -200,6 +217,8 @@ def test_mates_end_to_end_are_split(tmp_path, molecules, lengths, primers):
 
 
 def test_mates_end_to_end_may_vary_in_length(tmp_path, molecules):
+    # A real insert ends at its primer's site, which the fixture's stop short of.
+    molecules = [molecule[:230] + "GAAAGCGTGGGGAGCAAACAGG" for molecule in molecules]
     rng = random.Random(0)
     ends = [
         [read[: rng.choice([200] * 4 + [199, 180])] for read in reads]
