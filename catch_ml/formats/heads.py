@@ -1,12 +1,12 @@
 """The first reads of a FASTQ file, and what their headers say about where they come from."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import mode
 
 from catch_ml.formats.fastq import Batch, fastq_batches
 from catch_ml.formats.headers import indexes_of
@@ -44,7 +44,8 @@ class Head:
         if not (batch := first_batch(source, _HEAD_BYTES)):
             return cls(source, "", None, [], [], [])
         headers = batch.headers()
-        index = mode(indexes_of(headers) or [None])
+        indexes = Counter(indexes_of(headers))
+        index = max(indexes, key=indexes.__getitem__, default=None)
         return cls(source, headers[0], index, *_names_and_ends(headers), batch.letters())
 
     @cached_property

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from catch_ml.core.errors import listed
 from catch_ml.formats.heads import Head
-from catch_ml.formats.mate_marks import Hint
 from catch_ml.formats.mates import Pair
 from catch_ml.preparation import minknow
 from catch_ml.preparation.multiplexing import check_indexes, never_demultiplexed
@@ -64,17 +63,22 @@ def is_named_orphan(head: Head) -> bool:
 def _index_files(heads: Sequence[Head]) -> list[Head]:
     """Short reads that go with the longer ones of another file."""
     stems = {(head.stem, bool(head.names)) for head in heads}
-    first_reads = {head.names[0] for head in heads if not head.is_short}
+    longer = {tie for head in heads if not head.is_short for tie in _ties(head)}
 
     def is_index(head: Head) -> bool:
         as_read, marked = _INDEX_MARK.subn("R1", head.stem)
         if marked and (as_read, bool(head.names)) in stems:
             return True
-        if len(set(map(len, head.letters))) != 1 or head.names[0] not in first_reads:
-            return False
-        return bool(head.has_unique_names or marked or any(mark.hint > Hint.NONE for mark in head.marks))
+        return len(set(map(len, head.letters))) == 1 and not longer.isdisjoint(_ties(head))
 
     return [head for head in heads if head.is_short and is_index(head)]
+
+
+def _ties(head: Head) -> list[tuple[str, ...]]:
+    """What the files of the same reads have in common. If those are merely numbered, it takes their names."""
+    if head.has_unique_names:
+        return [(head.names[0],)]
+    return [(head.names[0], mark.before, mark.after) for mark in head.marks if mark.before or mark.after]
 
 
 def _words(head: Head) -> list[str]:

@@ -151,7 +151,7 @@ def _distinct(rows: Bytes) -> tuple[Bytes, Longs, Longs]:
 
 
 def _as_tags(texts: Sequence[str]) -> Bytes:
-    width = max(map(len, texts), default=0)
+    width = max([1, *map(len, texts)])
     joined = "".join(text.ljust(width, "A") for text in texts)
     return encode(re.sub("[^ACGT]", "N", joined)).reshape(len(texts), width)
 

@@ -22,6 +22,7 @@ from catch_ml.formats.mates import (
 )
 from catch_ml.formats.sequences import sequence_format
 from catch_ml.formats.sources import Location, Source
+from catch_ml.preparation import minknow
 from catch_ml.preparation.extras import is_named_orphan, without_extras, without_orphans
 from catch_ml.preparation.junctions import Junction, find_junctions
 from catch_ml.preparation.lanes import SHEET_ADVICE, Lane, Layout
@@ -170,11 +171,12 @@ def _check_single_reads(singles: Sequence[Head], others_are_paired: bool, notice
 
 
 def _check_copies(heads: Sequence[Head], notices: list[str]) -> None:
-    """A trimmer's output often lies beside its input, under the same name with a suffix."""
+    """A trimmer's output often lies beside its input, and MinKNOW's files beside their concatenation."""
     copies = list(sharing_reads(heads))
     for pair in copies:
         short, long = sorted(pair, key=lambda head: len(head.stem))
-        if long.stem.startswith(tuple(short.stem + separator for separator in SEPARATORS)):
+        pooled = short.folder == long.folder and all(map(minknow.sample_of, pair))
+        if pooled or long.stem.startswith(tuple(short.stem + separator for separator in SEPARATORS)):
             raise CatchError(
                 f"{short.source.name} and {long.source.name} hold the same reads; give only one of them"
             )

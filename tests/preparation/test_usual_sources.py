@@ -100,6 +100,12 @@ def test_technical_reads_are_left_out(tmp_path, molecules, order):
     assert "index reads" in said(tmp_path)
 
 
+def test_a_blank_of_dimers_is_no_index(tmp_path, molecules):
+    for name, own in {"gut": ends_of(molecules), "blank": [["ACGTTGCA"], ["TGCAACGT"]]}.items():
+        write(tmp_path, {f"{name}_R{n}.fq": (letters, "r{0}") for n, letters in enumerate(own, 1)})
+    assert result(tmp_path) == {"blank": {}, "gut": Counter(molecules)}
+
+
 def test_headers_overrule_the_order_of_names(tmp_path, molecules):
     firsts, seconds = ends_of(molecules)
     write(tmp_path, {"gut_sense.fq": (firsts, casava(1)), "gut_anti.fq": (seconds, casava(2))})
@@ -274,6 +280,13 @@ def test_minknow(tmp_path, molecules, given):
     reads = list(tmp_path.glob(given))
     assert result(reads) == {"barcode01": Counter(molecules), "my_gut": Counter(molecules)}
     assert "unclassified" in said(reads)
+
+
+def test_minknows_files_beside_their_concatenation_are_refused(tmp_path, molecules):
+    header = "223c662c-5782-42b6-954a-{0:012}"
+    write(tmp_path / "barcode01", {"0.fq": (molecules[:9], header), "all.fq": (molecules, header)})
+    with pytest.raises(CatchError, match="hold the same reads"):
+        find_samples(tmp_path)
 
 
 def test_minknows_names_alone_pool_nothing(tmp_path, molecules):
