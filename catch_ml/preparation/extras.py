@@ -78,7 +78,8 @@ def _ties(head: Head) -> list[tuple[str, ...]]:
     """What the files of the same reads have in common. If those are merely numbered, it takes their names."""
     if head.has_unique_names:
         return [(head.names[0],)]
-    return [(head.names[0], mark.before, mark.after) for mark in head.marks if mark.before or mark.after]
+    marks = (mark for mark in head.marks if mark.hint or (mark.before and not mark.after))
+    return [(head.names[0], mark.before, mark.after) for mark in marks]
 
 
 def _words(head: Head) -> list[str]:
