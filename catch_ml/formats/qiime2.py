@@ -13,7 +13,7 @@ from typing import IO
 from xopen import xopen
 
 from catch_ml.core.errors import CatchError
-from catch_ml.formats.delimited import numbered_lines
+from catch_ml.formats.lines import Lines
 from catch_ml.formats.sources import Source, check_unpacked_size, reading
 
 SEQUENCES = ("FeatureData[Sequence]", "FeatureData[AlignedSequence]", "FeatureData[RNASequence]")
@@ -101,7 +101,7 @@ def samples_by_file(manifest: Source) -> dict[str, str]:
     """What the MANIFEST of an archive or an export says. Another program's file of that name says nothing."""
     if not manifest.first_bytes().startswith(b"sample-id,filename,direction"):
         return {}
-    rows = csv.reader(line for _, line in numbered_lines(manifest) if not line.startswith("#"))
+    rows = csv.reader(line for _, line in Lines(manifest) if not line.startswith("#"))
     return {row[1]: row[0] for row in rows if len(row) == 3}
 
 

@@ -22,6 +22,7 @@ from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress
 
 NO_SIZE = -1
+MAX_SAMPLES = 500_000  # over ten times the Earth Microbiome Project's
 _IDS_AT_ONCE, _BLOCK_LENGTH = 50_000, 500_000  # ids, and characters
 _SUFFIXES = (".fasta", ".fa", ".fna", ".fas", ".fsa", ".fastq", ".fq", ".align", ".qza", ".txt")
 
@@ -101,6 +102,11 @@ class Scan:
                 self.sequences += map(known.setdefault, dna, dna, strict=True)
                 sizes.append(_sizes(records.headers, underscore_sizes, source))
                 samples.append(self._numbered(samples_of(records.headers), sample))
+                if len(self._sample_numbers) > MAX_SAMPLES:
+                    raise CatchError(
+                        f"{source.name}: names more than the limit of {MAX_SAMPLES:,} samples; "
+                        "in a header, ;sample= must name the sample, not the read"
+                    )
             if first == len(self.ids):
                 self._numbered([sample], sample)
             kind = sequence_format(source) or "fasta"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats import qiime2
-from catch_ml.formats.output import MANIFEST
+from catch_ml.formats.manifest import MANIFEST
 from catch_ml.formats.sources import Location, Source
 
 FASTQ_NAME = re.compile(r"[^.].*\.(fastq|fq)(\.(gz|bz2|xz|zst))?", re.IGNORECASE)

@@ -23,6 +23,7 @@ ERROR_RATES: Floats = np.minimum(10 ** (-np.arange(MAX_SCORE + 1) / 10), 0.75)
 _WORD = 6  # bases: the shortest overlap holds several words
 _COPIES_TRIED = 8  # of one word, so that homopolymers do not take quadratic time
 _MIN_VOTES = 3  # the words in 8 bases, the least that --min-overlap allows
+_MOST_SHIFTS = 1024  # scored for a pair: more than Illumina's reads have in all, and only a repeat needs them
 _UNIT = 64  # scores are in 64ths of a bit
 _PERFECT_COLUMN = 1.75 * _UNIT  # what a column of the shortest allowed overlap must score
 _UNSEEN_ERRORS = 0.005  # the share of mismatches that qualities do not predict
@@ -148,7 +149,7 @@ def _best_shift(
     for diagonal in range(len(votes)):
         most = votes[diagonal] if votes[diagonal] > most else most
     enough = most // 4 if most // 4 > _MIN_VOTES else _MIN_VOTES
-    best = second = best_shift = 0
+    best = second = best_shift = scored = 0
     for diagonal in range(len(votes)):
         if votes[diagonal] < enough:
             continue
@@ -156,6 +157,9 @@ def _best_shift(
         first, skipped, columns = _overlap(len(bases), len(mate), shift)
         if columns < min_overlap:
             continue
+        scored += 1
+        if scored > _MOST_SHIFTS:
+            return 0, AMBIGUOUS_OVERLAP
         score = _score(bases[first:], scores[first:], mate[skipped:], mate_scores[skipped:], columns, odds)
         if score > best:
             best, second, best_shift = score, best, shift

@@ -157,7 +157,7 @@ def run(
 
     files = [[lane.sample, *lane.files] for lane in layout.lanes]
     steps: list[tuple[str, object, Callable[[], Stage]]] = [
-        ("preparation", [files, layout.notices, asdict(read_settings)], prepared),
+        ("preparation", [files, layout.notices, layout.named_by_user, asdict(read_settings)], prepared),
         ("inference", [method, method_settings], inferred),
     ]
     steps.insert(1 if chimeras == "before" else 2, ("chimeras", [judging, bundled("models")], screened))

@@ -123,3 +123,11 @@ def test_a_wide_alignment_is_within_the_limits(monkeypatch, tmp_path, community,
     (tmp_path / "input").write_bytes(packed := codec.compress(text.encode()))
     assert len(text) > metering.MAX_BYTES_PER_BYTE * len(packed)
     assert sum(map(len, read_records(tmp_path / "input"))) == 4 * len(rows)
+
+
+def test_a_sample_for_each_record_is_refused_before_the_rest_is_read(monkeypatch, tmp_path):
+    monkeypatch.setattr("catch_ml.formats.records.MAX_SAMPLES", 1000)
+    records = "".join(f">a;sample=s{number}\nACGT\n" for number in range(100_000))
+    (tmp_path / "input").write_text(records + ">last\nnot DNA!\n")
+    with pytest.raises(CatchError, match="more than the limit of 1,000 samples"):
+        read_study(tmp_path / "input")

@@ -144,3 +144,13 @@ def test_merging_agrees_with_vsearch(shared, tmp_path, pair):
     assert [name for name in both if ours[name][0] != theirs[name][0]] == []
     # vsearch sets the quality of an N to 0; such reads are dropped in any case.
     assert [name for name in both if ours[name] != theirs[name] and "N" not in ours[name][0]] == []
+
+
+def test_a_long_homopolymer_is_ambiguous_and_a_long_gene_is_not():
+    molecules = ["A" * 19_000, random_dna(random.Random(0), 19_000)]
+    forward, reverse = (
+        as_reads([(strand(molecule)[:12_000], [40] * 12_000) for molecule in molecules])
+        for strand in (str, reverse_complement)
+    )
+    merged, fates = merge(forward, reverse, 12, None)
+    assert fates.tolist() == [AMBIGUOUS_OVERLAP, KEPT] and as_list(merged)[1][0] == molecules[1]
