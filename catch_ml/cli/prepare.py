@@ -87,7 +87,8 @@ read_settings = options.together(
 def prepare(reads: tuple[Path, ...], output: Path, **keywords: Any) -> None:
     """Merge, trim, filter and dereplicate raw FASTQ reads.
 
-    READS is a folder, FASTQ files, or a sample sheet with the columns sample, forward and reverse.
+    READS is a folder, FASTQ files, a demux.qza, or a sample sheet with the columns sample, forward and
+    reverse.
     The output folder is an input of predict and infer.
     """
     from catch_ml.formats.claim import expect_results

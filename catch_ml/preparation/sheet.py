@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from catch_ml.core.errors import CatchError, brief
-from catch_ml.formats.delimited import Sheet, numbered_lines, read_columns
+from catch_ml.formats.delimited import Sheet, read_columns
+from catch_ml.formats.lines import Lines
 from catch_ml.formats.sources import Source, check_permission
 from catch_ml.preparation.listing import FASTQ_NAME, is_file_name
 
@@ -77,7 +78,7 @@ def _rows(source: Source) -> pd.DataFrame:
     sheet = Sheet(source)
     if sheet.separator == " " or source.plain_name.suffix.lower() in (".files", ".file"):
         # mothur takes any run of blanks and tabs for a separator.
-        lines = ((number, line) for number, line in numbered_lines(source) if not line.startswith("#"))
+        lines = ((number, line) for number, line in Lines(source) if not line.startswith("#"))
         cells = {number: _words(line, source) for number, line in lines}
         if cells and _lists_files(next(iter(cells.values())), source):
             return _without_header(cells, source)

@@ -5,8 +5,9 @@ from typing import Any
 
 from catch_ml.core.errors import check_settings
 from catch_ml.formats.sources import Location
+from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.prepared import Prepared
-from catch_ml.preparation.samples import Layout, find_samples
+from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
 from catch_ml.preparation.streaming import prepare_samples
 from catch_ml.runtime.parallel import Progress, no_progress
