@@ -88,8 +88,7 @@ def prepare(reads: tuple[Path, ...], output: Path, **keywords: Any) -> None:
     """Merge, trim, filter and dereplicate raw FASTQ reads.
 
     READS is a folder, FASTQ files, a demux.qza, or a sample sheet with the columns sample, forward and
-    reverse.
-    The output folder is an input of predict and infer.
+    reverse. The output folder is an input of predict and infer.
     """
     from catch_ml.formats.claim import expect_results
     from catch_ml.preparation.prepared import prepared_files

@@ -8,7 +8,7 @@ import numpy as np
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.sources import BLOCK, Source
-from catch_ml.formats.table_limits import BYTES, COUNTS, LETTERS, MAX_LINE, ROWS
+from catch_ml.formats.table_limits import BYTES, CHARACTERS, COUNTS, MAX_LINE, ROWS
 from catch_ml.formats.workbooks import is_workbook, worksheet_as_tsv
 
 # Excel's "CSV UTF-8", "Unicode Text" and "CSV", each with the codec that drops its byte-order mark.
@@ -69,7 +69,7 @@ def _survey(source: Source) -> tuple[int, bytes]:
             counts += int(np.count_nonzero(separators[:-1] & (codes[1:] == ord("1"))))
             COUNTS.check(source, counts)
             letters += len(codes) - int(np.count_nonzero(separators))
-            LETTERS.check(source, letters)
+            CHARACTERS.check(source, letters)
     return max(feeds, returns), beyond_ascii
 
 

@@ -36,10 +36,10 @@ class Limit(NamedTuple):
 
 
 ROWS = Limit("rows", 50_000_000, 2_000_000)  # labels and mothur's groups have one for each read
-READS = ROWS._replace(what="reads")  # in mothur's names file
+NAMED_READS = ROWS._replace(what="reads")  # in mothur's names file
 IDS = ROWS._replace(what="ids")  # in BIOM
 COUNTS = Limit("cells with counts", 100_000_000, 10_000_000)  # 100,000 samples with 1,000 features each
-LETTERS = Limit("characters of text", 2_000_000_000, 200_000_000)  # a million full-length genes
+CHARACTERS = Limit("characters of text", 2_000_000_000, 200_000_000)  # a million full-length genes
 BYTES = Limit("bytes", 25_000_000_000, 500_000_000)  # mostly zeros, which take time but no memory
 SHEET_CELLS = Limit("cells", 200_000_000, 10_000_000)  # of a sheet that is held whole
 BIOM_BYTES = Limit("bytes", MAX_UNPACKED, 200_000_000)

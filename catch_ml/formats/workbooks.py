@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from catch_ml.core.errors import CatchError, brief, listed
 from catch_ml.formats.sources import Source, reading
-from catch_ml.formats.table_limits import LETTERS, WORKBOOK_BYTES, WORKBOOK_CELLS
+from catch_ml.formats.table_limits import CHARACTERS, WORKBOOK_BYTES, WORKBOOK_CELLS
 
 _REMEDY = "delete what lies outside the table, or save it as CSV"
 
@@ -99,7 +99,7 @@ class _Measure:
     def _text(self, text: str) -> None:
         if self.shared and self.tag == "v" and text.strip():
             self.letters += self.shared_lengths[int(text)]
-            LETTERS.check(self.source, self.letters, _REMEDY)
+            CHARACTERS.check(self.source, self.letters, _REMEDY)
         elif self.tag == "t" and self.shared_lengths and not self.row:
             self.shared_lengths[-1] += len(text)
 

@@ -17,7 +17,7 @@ from catch_ml.core.amplicons import are_counts
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.delimited import plain
-from catch_ml.formats.tables.hints import Hint, hint_of
+from catch_ml.formats.tables.hints import Suggestion, suggested_by
 from catch_ml.formats.tables.layout import NOTE, SAMPLE
 from catch_ml.formats.tables.shapes import FULL, correlation, is_level, is_like_reads, is_measured, is_skewed
 
@@ -27,7 +27,7 @@ _SHOWS_SHAPE = 20  # fewer may be the members of a mock, which are as even as an
 _BEYOND_MOCK = 50  # with this many, some are rare: no sample has them all in like numbers
 
 _RELATED = 0.4  # rank correlation with abundance: by chance, 20 features pass it once in 25 times
-_NAMED = (Hint.TOTAL, Hint.SUMMARY, Hint.PROPERTY)
+_NAMED = (Suggestion.TOTAL, Suggestion.SUMMARY, Suggestion.PROPERTY)
 
 
 class Facts(NamedTuple):
@@ -47,7 +47,7 @@ class _Verdict(Enum):
 def describes_samples(name: str) -> bool:
     """For a column among those of features. A total is left for the caller to refuse as no feature."""
     words = plain(name)
-    named = hint_of(name) in _NAMED or re.fullmatch(r"depth|num(otu|asv)s", words) is not None
+    named = suggested_by(name) in _NAMED or re.fullmatch(r"depth|num(otu|asv)s", words) is not None
     return name.startswith(NOTE) or (named and not re.search("total|sum", words))
 
 
@@ -57,7 +57,7 @@ class Candidates:
     def __init__(self, file_name: str, names: list[str], numbers: csc_array, strays: Longs) -> None:
         self.file_name, self.names, self.numbers, self.strays = file_name, names, numbers, strays
         self.features = numbers.shape[0]
-        self.hints = [hint_of(name) for name in names]
+        self.hints = [suggested_by(name) for name in names]
         self.filled, self.depths = np.diff(numbers.indptr), numbers.sum(axis=0)
 
     def choose(self, chosen: Flags, sure: Collection[str], facts: Callable[[], Facts], wary: bool) -> Flags:
@@ -96,7 +96,7 @@ class Candidates:
             column
             for column in np.flatnonzero(~chosen & (self.strays == 0)).tolist()
             if (self._values(column) == sums).all()
-            or (self.hints[column] is Hint.TOTAL and (self._values(column) >= sums).all())
+            or (self.hints[column] is Suggestion.TOTAL and (self._values(column) >= sums).all())
         ]
 
     def _settle(self, columns: list[int], judge: Callable[[int, Floats], _Verdict]) -> bool:
@@ -119,7 +119,7 @@ class Candidates:
         mostly_text = 2 * strays > self.features
         if self.named[column]:
             has_zeros = self.filled[column] + strays < self.features
-            gappy = strays and self.hints[column] is Hint.PROPERTY and (mostly_text or not has_zeros)
+            gappy = strays and self.hints[column] is Suggestion.PROPERTY and (mostly_text or not has_zeros)
             return _Verdict.NOTE if broken or gappy else _Verdict.SAMPLE
         if 2 * broken > self.features >= _BEYOND_CHANCE:
             # A normalised table has fractions in most columns.
@@ -138,7 +138,7 @@ class Candidates:
             # Primers that were cut since add the same to each.
             if not excess.any() or (varied and enough and np.ptp(excess) == 0):
                 return _Verdict.NOTE if named or varied else _Verdict.LIKELY_NOTE
-        if self.sizes is not None and self.hints[column] is Hint.TOTAL and (values == self.sizes).all():
+        if self.sizes is not None and self.hints[column] is Suggestion.TOTAL and (values == self.sizes).all():
             return _Verdict.NOTE
         if values.min() in (0, 1) and self.features > 2 and (np.diff(np.sort(values)) == 1).all():
             if named or self.features >= _SHOWS_SHAPE:
@@ -165,9 +165,9 @@ class Candidates:
             if (values == sums).all():
                 if self.features >= _BEYOND_CHANCE and (named or count > 1):
                     return _Verdict.LIKELY_NOTE
-                if hint is Hint.TOTAL:
+                if hint is Suggestion.TOTAL:
                     return _Verdict.LIKELY_NOTE if count > 1 else _Verdict.UNCLEAR
-            if any(self._summary_fits(values, sums, others, hint is Hint.SUMMARY)):
+            if any(self._summary_fits(values, sums, others, hint is Suggestion.SUMMARY)):
                 return _Verdict.NOTE if self.features >= _SHOWS_SHAPE else _Verdict.LIKELY_NOTE
         return _Verdict.SAMPLE
 
@@ -194,7 +194,7 @@ class Candidates:
         """The sets of other columns that this one could sum up."""
         others = self.chosen & (np.arange(len(self.names)) != column)
         sets = [others, others & ~self.named, others & ~self.named & ~self._covering()]
-        if self.hints[column] is Hint.TOTAL:  # of a group of samples
+        if self.hints[column] is Suggestion.TOTAL:  # of a group of samples
             exceeding = self.numbers.tocoo().col[self.numbers.data > values[self.numbers.indices]]
             sets.append(others & ~self.named & ~np.isin(np.arange(len(others)), exceeding))
         return iter({each.tobytes(): each for each in sets}.values())
@@ -215,7 +215,7 @@ class Candidates:
             if self.named[column]:
                 return self._by_shape_and_name(column, values, sums, int(others.sum()))
             # One of a series, such as S1 to S9, is what the others are.
-            if self.hints[column] is Hint.MOCK or stems[re.sub(r"\d+", "0", self.names[column])] > 1:
+            if self.hints[column] is Suggestion.MOCK or stems[re.sub(r"\d+", "0", self.names[column])] > 1:
                 return _Verdict.SAMPLE
             return self._by_shape_alone(values, sums)
 
@@ -225,14 +225,14 @@ class Candidates:
         hint = self.hints[column]
         if not values.any() or not sums.any():
             return _Verdict.SAMPLE
-        if hint is Hint.TOTAL and (values >= sums).all():
+        if hint is Suggestion.TOTAL and (values >= sums).all():
             # A total from before some samples were dropped still equals the sum for many features.
             ties = np.count_nonzero((values == sums) & (sums > 0))
             stale = others > 1 and ties >= _BEYOND_CHANCE and 4 * ties > self.features
             return _Verdict.LIKELY_NOTE if stale else _Verdict.UNCLEAR
         related, level = correlation(values, sums) > _RELATED, is_level(values)
         shows = self.features >= _SHOWS_SHAPE and is_like_reads(sums)
-        if hint is Hint.SUMMARY:
+        if hint is Suggestion.SUMMARY:
             # A summary is 0 where the samples have no reads, and no more than their sum or a percentage.
             beyond = values[sums == 0].any() or (values > np.maximum(sums, max(others, 100))).any()
             return _Verdict.SAMPLE if beyond or not (related or shows) else _Verdict.UNCLEAR
@@ -240,11 +240,11 @@ class Candidates:
             if is_measured(values):
                 return _Verdict.NOTE if self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
             # An even mock varies about as much as chance makes it, or brings features of its own.
-            like_mock = values.std() < values.mean() / 4 or not sums.all() or hint is Hint.TOTAL
+            like_mock = values.std() < values.mean() / 4 or not sums.all() or hint is Suggestion.TOTAL
             return _Verdict.UNCLEAR if like_mock else _Verdict.LIKELY_NOTE
-        if hint is Hint.PROPERTY and level and self.features >= _BEYOND_CHANCE and is_measured(values):
+        if hint is Suggestion.PROPERTY and level and self.features >= _BEYOND_CHANCE and is_measured(values):
             return _Verdict.LIKELY_NOTE
-        if hint is Hint.TOTAL or related:
+        if hint is Suggestion.TOTAL or related:
             return _Verdict.SAMPLE
         if self._full()[column] or level:
             return _Verdict.UNCLEAR if self.features >= _BEYOND_CHANCE or level else _Verdict.SAMPLE

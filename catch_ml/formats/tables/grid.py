@@ -11,7 +11,7 @@ import pandas as pd
 from catch_ml.core.errors import brief
 from catch_ml.formats.delimited import Sheet, number_in, plain
 from catch_ml.formats.tables.base import sparse_cells
-from catch_ml.formats.tables.layout import NOTE, Layout
+from catch_ml.formats.tables.layout import NOTE, Arrangement
 
 _CELLS_AT_ONCE = 200_000  # bounds the memory
 _MAX_REPEATS = 100  # rows of one name: any repeat is refused in the end, but these need not be read on
@@ -25,7 +25,7 @@ class Grid:
     row, there only among the columns of features.
     """
 
-    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+    def __init__(self, sheet: Sheet, layout: Arrangement) -> None:
         text_columns = [column for column in {layout.id_column, layout.sequence_column} if column is not None]
         self.sheet = sheet
         width = len(sheet.names)

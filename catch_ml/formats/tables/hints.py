@@ -6,7 +6,7 @@ from enum import Enum, auto
 from catch_ml.formats.delimited import plain
 
 
-class Hint(Enum):
+class Suggestion(Enum):
     NONE = auto()
     TOTAL = auto()  # of the samples' reads
     SUMMARY = auto()  # anything else that follows from them
@@ -22,12 +22,12 @@ _QUALIFIERS = (
 )
 _READS = r"(reads?|counts?|abund(ance)?|freq(uency)?|size|seqs|sequences)"
 _PATTERNS = {
-    Hint.TOTAL: rf"(totals?|tot|sums?|gesamt|summe)(of)?({_READS})?|{_READS}(totals?|sum)?",
-    Hint.SUMMARY: (
+    Suggestion.TOTAL: rf"(totals?|tot|sums?|gesamt|summe)(of)?({_READS})?|{_READS}(totals?|sum)?",
+    Suggestion.SUMMARY: (
         rf"(base)?(mean|average|avg|median|max|maximum|min|minimum|sd|std|stdev|var|variance|cv){_READS}?"
         r"|prev(alence)?|occurrences?|occupancy|incidence|spread|samples|samples?(counts?|present|observed)"
     ),
-    Hint.PROPERTY: (
+    Suggestion.PROPERTY: (
         r"[qs]?(length|len)(bp|nt)?|bp|nt|bases|width|nchar|länge|longueur|gc(content)?|boot(strap)?s?"
         r"|support|conf(idence)?|consensus|prob(ability)?|p?(ident|identity)|p?id|similarity|q?cov(erage|s)?"
         r"|(bit)?score|e(val)?|ee|pvalue|padj|mismatch(es)?|gaps?|gapopen|[qs]?(start|end)|qual(ity)?"
@@ -39,15 +39,15 @@ _MOCK = re.compile(r"mock|even|zymo|atcc|equimolar|standard|control|^pos")
 _LONGEST = 40  # characters: no heading above is longer, and a sequence would take long to match
 
 
-def hint_of(name: str) -> Hint:
+def suggested_by(name: str) -> Suggestion:
     """Numbered names, such as Reads1, are those of samples; so is an initial, such as E."""
     if len(name) > _LONGEST:
-        return Hint.NONE
+        return Suggestion.NONE
     words = plain(name)
     if len(words) > 1 or name == "#":
         for hint, pattern in _HINTS.items():
             if pattern.fullmatch(words):
                 return hint
     if re.match(r"(?i)(sub)?(total|sum)[\W_]+\D", name):  # of a group of samples
-        return Hint.TOTAL
-    return Hint.MOCK if _MOCK.search(words) else Hint.NONE
+        return Suggestion.TOTAL
+    return Suggestion.MOCK if _MOCK.search(words) else Suggestion.NONE

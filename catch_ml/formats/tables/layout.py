@@ -34,7 +34,7 @@ class Known(NamedTuple):
     samples_in_rows: bool = False
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     """`id_column` names the rows: features, or samples if the table is `transposed`."""
 
     id_column: int
@@ -53,7 +53,7 @@ def has_our_ids(sheet: Sheet) -> bool:
     return sheet.names[0] in ("#OTU ID", "") and all(_OUR_ID.fullmatch(row.cells[0]) for row in sheet.top)
 
 
-def find_layout(sheet: Sheet, known: Known) -> Layout:
+def find_layout(sheet: Sheet, known: Known) -> Arrangement:
     """Find the features by the ids of the sequence file, or else by their looking like sequences."""
 
     def is_id(cell: str) -> bool:
@@ -61,9 +61,9 @@ def find_layout(sheet: Sheet, known: Known) -> Layout:
 
     names, top, record_ids = sheet.names, sheet.top, frozenset(known.ids)
     if is_shared_file(sheet):
-        return Layout(1, None, [column for column in range(3, len(names)) if names[column]], True)
+        return Arrangement(1, None, [column for column in range(3, len(names)) if names[column]], True)
     if known.samples_in_rows:
-        return Layout(_name_column(sheet, top, [], None), None, [], True)
+        return Arrangement(_name_column(sheet, top, [], None), None, [], True)
     in_header = [column for column, name in enumerate(names) if is_sequence(name) or is_id(name)]
     id_column, sequence_column = _best_column(top, is_id), _best_column(top, is_sequence)
     if id_column is None and top and has_our_ids(sheet) and (names[0] or not record_ids):
@@ -76,7 +76,7 @@ def find_layout(sheet: Sheet, known: Known) -> Layout:
         # Ids such as 1, 2, 3 also match counts and sample names, so they must fit in number as well.
         transposed = len(in_header) >= len(record_ids) > 0 and len(record_ids) != sum(1 for _ in sheet.rows())
     if transposed:
-        return Layout(_name_column(sheet, top, in_header, None), None, in_header, True)
+        return Arrangement(_name_column(sheet, top, in_header, None), None, in_header, True)
     if id_column in in_header or sequence_column in in_header:
         raise sheet.error(sheet.header.line, "holds data; add a header row that names the samples")
     if id_column is None:
@@ -89,7 +89,7 @@ def find_layout(sheet: Sheet, known: Known) -> Layout:
             raise sheet.error(
                 sheet.header.line, "names no column that holds the sequences or their ids; add one"
             )
-    return Layout(id_column, sequence_column, [], False)
+    return Arrangement(id_column, sequence_column, [], False)
 
 
 def _best_column(top: list[Row], fits: Callable[[str], bool]) -> int | None:

@@ -13,7 +13,7 @@ from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.lines import Lines
 from catch_ml.formats.output import create, write_text
 from catch_ml.formats.sources import Source
-from catch_ml.formats.table_limits import MAX_COLUMNS, READS
+from catch_ml.formats.table_limits import MAX_COLUMNS, NAMED_READS
 from catch_ml.formats.tables.base import Table, cells_of_row, sparse_cells
 
 
@@ -121,7 +121,7 @@ class NamesAndGroups(Table):
             return
         listed = 0
         for name, reads in _pairs(self.names):
-            READS.check(self.names.source, listed := listed + reads.count(",") + 1)
+            NAMED_READS.check(self.names.source, listed := listed + reads.count(",") + 1)
             yield name, reads.strip(",").split(",")
 
     def _samples_of(self, reads: list[str]) -> list[int]:

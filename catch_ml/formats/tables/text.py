@@ -22,7 +22,14 @@ from catch_ml.formats.output import create
 from catch_ml.formats.tables.annotations import Candidates, Facts, describes_samples
 from catch_ml.formats.tables.base import Table, cells_of_row, is_sequence
 from catch_ml.formats.tables.grid import Grid
-from catch_ml.formats.tables.layout import SAMPLE, Known, Layout, find_layout, has_our_ids, is_shared_file
+from catch_ml.formats.tables.layout import (
+    SAMPLE,
+    Arrangement,
+    Known,
+    find_layout,
+    has_our_ids,
+    is_shared_file,
+)
 from catch_ml.formats.tsv import as_text, is_formula
 
 _MOTHUR_HEADER = ["Representative_Sequence", "total"]
@@ -177,11 +184,11 @@ def _keep_as_text(written_cells: list[str], columns: Iterable[int]) -> None:
             written_cells[column] = cell[:start] + as_text(cell[start:end]) + cell[max(start, end) :]
 
 
-def _has_sequences_in_header(sheet: Sheet, layout: Layout) -> bool:
+def _has_sequences_in_header(sheet: Sheet, layout: Arrangement) -> bool:
     return any(is_sequence(sheet.names[column]) for column in layout.feature_columns[:1])
 
 
-def _feature_columns(sheet: Sheet, grid: Grid, layout: Layout) -> list[int]:
+def _feature_columns(sheet: Sheet, grid: Grid, layout: Arrangement) -> list[int]:
     """Unknown columns of numbers are features too, so that a mismatch with the sequences shows."""
     if is_shared_file(sheet):
         return layout.feature_columns
