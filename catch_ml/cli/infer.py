@@ -94,7 +94,7 @@ def infer(
     counts = {name: given.pop(name) for name in Counts.__annotations__}
     with working(output, inputs=inputs) as progress:
         study = catch_ml.read_study(inputs, **counts, progress=progress)
-        expect_inference(output, study, biom, None if sweep is None else thresholds_of(method, sweep))
+        expect_inference(output, study, method, biom, None if sweep is None else thresholds_of(method, sweep))
         result: Inference | Sweep
         if sweep is None:
             result = catch_ml.infer(study, method, **given, **settings, progress=progress)

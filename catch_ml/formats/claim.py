@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from catch_ml.core.errors import CatchError, CatchWarning, listed
 from catch_ml.formats.manifest import Manifest, known_by_content
-from catch_ml.formats.sources import Location
+from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.swap import settle
 
 UNFINISHED = ".catch-ml-unfinished-"
@@ -34,14 +34,18 @@ class Claim:
             )
 
     def expect(
-        self, names: Iterable[str], inputs: Iterable[Location] = (), references: Iterable[Location] = ()
+        self,
+        names: Iterable[str],
+        inputs: Iterable[Location | Source] = (),
+        references: Iterable[Location] = (),
     ) -> list[str]:
         """Refuse to write `names` at the cost of an input or a user's file. Call it before long work.
 
         `inputs` make the study what it is, and `references` are other files that were read.
         Returns the earlier results that will go.
         """
-        folder, paths = self.folder, list(map(Path, inputs))
+        folder, inputs = self.folder, list(inputs)
+        paths = filter(None, (each.path if isinstance(each, Source) else each for each in inputs))
         with writing(folder):
             ours = self._listed()
             taken = {(folder / name).resolve() for name in ours}
@@ -51,8 +55,16 @@ class Claim:
             edited = set(ours) - set(intact)
             for name in sorted(set(names) - set(intact)):
                 self._refuse_if_taken(name, name in edited)
+            # Changing a file takes only the permission of its folder, but its own shows what the user wants.
+            subfolders = {(folder / name).parent for name in intact}
+            closed = [path for path in subfolders if not os.access(path, os.W_OK)]
+            closed += (folder / name for name in intact if not (folder / name).stat().st_mode & 0o222)
+            if closed:
+                raise CatchError(
+                    f"{min(closed)}: is write-protected; allow writing, or choose another folder"
+                )
             before = self.earlier.inputs
-            if intact and before and (now := known_by_content(paths)) and before.keys() != now.keys():
+            if intact and before and (now := known_by_content(inputs)) and before.keys() != now.keys():
                 self.tell_of_replacing()
         return intact
 
@@ -112,7 +124,7 @@ def expect_results(
     folder: Location,
     command: str,
     names: Iterable[str],
-    inputs: Iterable[Location] = (),
+    inputs: Iterable[Location | Source] = (),
     references: Iterable[Location] = (),
 ) -> None:
     """`Claim.expect`, for a job that has read its input and so knows what it will write."""
@@ -159,9 +171,9 @@ def _missing_folders(folder: Path, command: str) -> list[Path]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system lifts the lock of a job that dies."""
+    """The system lifts the lock of a job that dies. The file that stays must not keep other users out."""
     try:
-        held = FileLock(folder / _LOCK).acquire(blocking=False)
+        held = FileLock(folder / _LOCK, mode=0o666).acquire(blocking=False)
     except Timeout as error:
         raise CatchError(
             f"{folder}: another catch-ml job is using this folder; wait for it, or choose another folder"

@@ -35,23 +35,31 @@ def own_samples(table: Path | None) -> list[str] | None:
     return list(_summary(table.parent).get("samples", ())) or None if table and _is_ours(table) else None
 
 
-def own_table(sequences: Path) -> Path | None:
-    """The counts that were written with a features.fasta, whose headers have none."""
-    table = sequences.parent / TABLE
-    return table if sequences.name == FEATURES and _is_ours(sequences) and _is_ours(table) else None
+def counts_beside(sequences: Path) -> dict[str, Path]:
+    """The counts that we wrote with a file of sequences, going by its name. A pipeline may have linked it."""
+    ours = [FEATURES, *(f"{kept}.fasta" for kept, _ in STEMS.values())]
+    for path in (sequences, sequences.resolve()):
+        if path.name in ours:
+            listed = _tables(path.parent, _manifest_of(path.parent) or Manifest("", {TABLE: 0}))
+            if listed and all(map(Path.is_file, listed.values())):
+                return listed
+    return {}
 
 
 def contents_of(folder: Path, with_counts: bool) -> Contents:
     """The reads that any of our commands left in a folder. Files that came later play no part."""
-    if not (folder / SUMMARY).exists():
+    manifest = _manifest_of(folder)
+    if not (manifest or (folder / SUMMARY).exists()):
         raise CatchError(
             f"{folder}: this is a folder; name the sequence files in it, "
             "or give raw reads to catch-ml prepare or catch-ml run"
         )
-    if not (manifest := _manifest_of(folder)):
+    if not manifest and (folder / FEATURES).exists():  # these names are fixed, so a copy needs no list
+        manifest = Manifest("infer", {FEATURES: 0, TABLE: 0})
+    if not manifest:
         raise CatchError(
-            f"{folder}: has no readable {MANIFEST}, the hidden list of its results; copy the folder whole, "
-            "or name the files to use"
+            f"{folder}: has no readable {MANIFEST}, the hidden list of its results; copy that too, "
+            "or name the files of sequences and counts"
         )
     summary, names = _summary(folder), [PurePosixPath(name) for name in manifest.files]
     samples = list(summary.get("samples", ()))
@@ -60,18 +68,22 @@ def contents_of(folder: Path, with_counts: bool) -> Contents:
     files = [folder / name for name in names if name.parts[0] in (stem, f"{stem}.fasta", f"{stem}.fastq")]
     order = {sample: place for place, sample in enumerate(samples)}
     files.sort(key=lambda path: order.get(path.name.rpartition(".fast")[0], len(order)))
-    tables = [folder / name for name in names if with_counts and str(name).startswith("table.")]
-    if folder / TABLE in tables:  # --biom adds the same counts
-        tables = [folder / TABLE]
+    counts = _tables(folder, manifest) if with_counts else {}
     if not files or not summary:
         raise CatchError(
             f"{folder}: these results are incomplete or hold no sequences; name the files to use"
         )
-    if gone := next((path for path in files + tables if not path.exists()), None):
+    if gone := next((path for path in [*files, *counts.values()] if not path.exists()), None):
         raise CatchError(f"{gone}: is missing from these results; put it back, or name the files to use")
-    counts = {path.suffix[1:] if path.suffix in (".names", ".groups") else "table": path for path in tables}
     underscores = summary.get("parameters", {}).get("underscore_sizes", False)
     return Contents(manifest.command, files, counts, samples, underscores)
+
+
+def _tables(folder: Path, manifest: Manifest) -> dict[str, Path]:
+    """By their keywords of `read_study`. Beside table.tsv, table.biom has the same counts."""
+    names = [TABLE] if TABLE in manifest.files else manifest.files
+    paths = (folder / name for name in names if name.startswith("table."))
+    return {path.suffix[1:] if path.suffix in (".names", ".groups") else "table": path for path in paths}
 
 
 def _is_ours(path: Path) -> bool:

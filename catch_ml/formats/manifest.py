@@ -3,27 +3,31 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 import xxhash
 
+from catch_ml.formats.sources import Location, Source
+
 MANIFEST = ".catch-ml.json"
 SUMMARY = "summary.json"
+_COPYING = 2  # seconds by which a copy of a folder may put its files after their manifest
 
 
 @dataclass(frozen=True)
 class Manifest:
     """`files` has each result's size and `digests` its content, by name. `inputs` are names, by digest.
 
-    The first release wrote neither digests nor inputs.
+    The first release wrote neither digests nor inputs, so there the `time` of the manifest shows an edit.
     """
 
     command: str
     files: dict[str, int]
     digests: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
+    time: float = 0
 
     @classmethod
     def of_files(cls, folder: Path, command: str, inputs: dict[str, str]) -> Manifest:
@@ -36,24 +40,30 @@ class Manifest:
         """`None` if it is missing or damaged, so that no file counts as ours."""
         try:
             entries = json.loads((folder / MANIFEST).read_bytes())
-            parts = (dict(entries.get(part, {})) for part in ("files", "digests", "inputs"))
-            return cls(entries["command"], *parts)
+            files, digests, inputs = (dict(entries.get(part, {})) for part in ("files", "digests", "inputs"))
+            return cls(entries["command"], files, digests, inputs, (folder / MANIFEST).stat().st_mtime)
         except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError:
             return None
+
+    @property
+    def content(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "time"}
 
     def within(self, subfolder: str) -> Manifest:
         def moved[Value](entries: dict[str, Value]) -> dict[str, Value]:
             parts = ((*name.partition("/"), value) for name, value in entries.items())
             return {rest: value for first, _, rest, value in parts if first == subfolder}
 
-        return Manifest(self.command, moved(self.files), moved(self.digests), self.inputs)
+        return replace(self, files=moved(self.files), digests=moved(self.digests))
 
     def is_intact(self, folder: Path, name: str) -> bool:
         """Whether a file is listed, and still as it was written."""
         path = folder / name
         if not path.is_file() or path.stat().st_size != self.files.get(name):
             return False
-        return name not in self.digests or self.digests[name] == content_digest(path)
+        if name in self.digests:
+            return self.digests[name] == content_digest(path)
+        return path.stat().st_mtime <= self.time + _COPYING
 
 
 def files_under(folder: Path) -> list[str]:
@@ -61,9 +71,18 @@ def files_under(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
-def known_by_content(inputs: Iterable[Path]) -> dict[str, str]:
-    """The names of some files, by their digests."""
-    return dict(sorted((input_digest(path), path.name) for path in inputs if path.is_file()))
+def known_by_content(inputs: Iterable[Location | Source]) -> dict[str, str]:
+    """The names of some inputs, by their digests. There are none if one of them cannot be known again."""
+    known = {}
+    for each in inputs:
+        source = each if isinstance(each, Source) else Source(str(each), Path(each))
+        if source.path and source.path.is_file():
+            known[input_digest(source.path)] = Path(source.name).name
+        elif source.content:
+            known[xxhash.xxh3_128_hexdigest(source.content)] = source.name
+        else:
+            return {}
+    return dict(sorted(known.items()))
 
 
 def input_digest(path: Path) -> str:

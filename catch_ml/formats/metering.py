@@ -35,8 +35,12 @@ class _Meter(io.BufferedIOBase):
         self.packed = self.file.tell()
         codes = np.frombuffer(block, np.uint8)
         gaps = int(np.count_nonzero(codes - _FIRST_GAP < 2))
-        self.bytes += len(block) - gaps + gaps // _GAPS_PER_BYTE
         self.lines += int(np.count_nonzero(codes <= _LAST_LINE_END))
+        self.add(len(block) - gaps + gaps // _GAPS_PER_BYTE)
+        return block
+
+    def add(self, size: int) -> None:
+        self.bytes += size
         for unit, count, free, most in (
             ("bytes", self.bytes, FREE_BYTES, MAX_BYTES_PER_BYTE),
             ("lines", self.lines, FREE_LINES, MAX_LINES_PER_BYTE),
@@ -46,7 +50,6 @@ class _Meter(io.BufferedIOBase):
                     f"{self.name}: unpacks to more than the limit of {most} {unit} for each of its bytes, "
                     "which reads do not; if the file is sound, decompress it first"
                 )
-        return block
 
     read1 = read
 
@@ -67,6 +70,10 @@ class Metered(Source):
         with self.original.open_with_file() as streams:
             self._meters.append(meter := _Meter(self.name, *streams))
             yield cast(IO[bytes], meter)
+
+    def add(self, headers: list[str]) -> None:
+        """Headers are held with all their dots and dashes, which were taken for gaps."""
+        self._meters[-1].add(sum(map(len, headers)))
 
     @property
     def share_read(self) -> float:

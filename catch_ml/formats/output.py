@@ -12,27 +12,30 @@ from xopen import xopen
 
 from catch_ml.formats.claim import UNFINISHED, claim_folder, writing
 from catch_ml.formats.manifest import MANIFEST, Manifest, known_by_content
-from catch_ml.formats.sources import Location
+from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.swap import swap_in
 
 
 @contextmanager
 def output_folder(
-    folder: Location, command: str, inputs: Iterable[Location] = (), references: Iterable[Location] = ()
+    folder: Location,
+    command: str,
+    inputs: Iterable[Location | Source] = (),
+    references: Iterable[Location] = (),
 ) -> Iterator[Path]:
     """Yield an empty folder, whose files replace the earlier results of `command` in `folder` at the end.
 
     Nothing appears if the block fails. Other files in `folder` are left alone, and so are `inputs`,
     `references` and results that were edited: where that cannot be done, `CatchError` is raised.
     """
-    folder, paths = Path(folder), list(map(Path, inputs))
+    folder, inputs = Path(folder), list(inputs)
     with claim_folder(folder, command) as claim, _staging(folder, folder) as staging:
         yield staging
-        new, old = Manifest.of_files(staging, command, known_by_content(paths)), claim.earlier
-        write_json(staging / MANIFEST, vars(new))
-        going = claim.expect(new.files, paths, references)
+        new, old = Manifest.of_files(staging, command, known_by_content(inputs)), claim.earlier
+        write_json(staging / MANIFEST, new.content)
+        going = claim.expect(new.files, inputs, references)
         if going and not (old.inputs and new.inputs) and old.digests != new.digests:
-            claim.tell_of_replacing()  # input from memory cannot be known again, but its results can
+            claim.tell_of_replacing()  # an object in memory cannot be known again, but its results can
         claim.tell_of_edits(going)
         swap_in(folder, staging, going + [MANIFEST] * (folder / MANIFEST).is_file())
 

@@ -63,6 +63,7 @@ def _within_limits(source: Source, kind: str) -> Iterator[Records]:
     metered, done, counted = Metered.of(source), 0, False
     for records in filter(None, _fasta(metered) if kind == "fasta" else _fastq(metered)):
         done += len(records)
+        metered.add(records.headers)
         if not counted and done > MAX_RECORDS * max(_FORETELLING, _NEARLY * metered.share_read):
             counted = True
             _check_count(source, _count_roughly(Metered.of(source), kind))

@@ -24,7 +24,10 @@ def swap_in(folder: Path, staging: Path, earlier: Collection[str]) -> None:
             _to_the_end(lambda: _move_in(folder, staging, set(earlier) - set(names)))
             return
         for name in earlier:
-            _with_parents(swap / "old" / name).hardlink_to(folder / name)
+            try:
+                _with_parents(swap / "old" / name).hardlink_to(folder / name)
+            except PermissionError:  # Linux lets no one link another user's file
+                shutil.copy2(folder / name, swap / "old" / name)
         staging.rename(swap / "new")
         for name in {*earlier, *names}:
             _point(_with_parents(folder / name), _link_of(name), swap)

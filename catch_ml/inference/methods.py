@@ -25,6 +25,7 @@ class Method(NamedTuple):
     summary: str
     qualities: bool = False
     needs_kalign: bool = False
+    members: bool = True  # all reads of a sequence go to one feature
 
     @property
     def unit(self) -> str:
@@ -33,8 +34,10 @@ class Method(NamedTuple):
 
 METHODS = {
     "unoise3": Method("asv.unoise3", "denoise by abundance skew"),
-    "dada2": Method("asv.dada2", "denoise with error rates learned from the qualities", qualities=True),
-    "deblur": Method("asv.deblur", "subtract a fixed error profile (approximation)"),
+    "dada2": Method(
+        "asv.dada2", "denoise with error rates learned from the qualities", qualities=True, members=False
+    ),
+    "deblur": Method("asv.deblur", "subtract a fixed error profile (approximation)", members=False),
     "med": Method("asv.med", "minimum entropy decomposition; removes no chimeras"),
     "uparse": Method("otu.uparse", "greedy clustering that drops chimeras (approximation)"),
     "uclust": Method("otu.uclust", "greedy clustering by abundance; removes no chimeras"),

@@ -24,13 +24,15 @@ from catch_ml.inference.methods import METHODS
 _SWEEP = "sweep.tsv"
 
 
-def expect_inference(folder: Location, study: Study, biom: bool, thresholds: list[float] | None) -> None:
+def expect_inference(
+    folder: Location, study: Study, method: str, biom: bool, thresholds: list[float] | None
+) -> None:
     """Make now the refusals that writing the features of a study would bring."""
     check_exact(study.amplicons.samples, "sample name", study.name)
-    names = [*feature_files(biom), MEMBERS, SUMMARY]
+    names = [*feature_files(biom), SUMMARY] + [MEMBERS] * METHODS[method].members
     if thresholds:
         names = [*(f"{at}/{name}" for at in thresholds for name in names), _SWEEP, SUMMARY]
-    expect_results(folder, "infer", names, study.paths)
+    expect_results(folder, "infer", names, study.sources)
 
 
 class NamedFeatures(Result):
@@ -96,7 +98,7 @@ class Inference(NamedFeatures):
 
     def write(self, folder: Location, *, biom: bool = False) -> None:
         """Write all results, or none, to `folder`; those of an earlier run are replaced."""
-        with output_folder(folder, "infer", self.study.paths) as staging:
+        with output_folder(folder, "infer", self.study.sources) as staging:
             self.write_into(staging, biom=biom)
 
     def write_into(self, staging: Path, *, biom: bool = False) -> None:
@@ -148,7 +150,7 @@ class Sweep(Result):
     def write(self, folder: Location, *, biom: bool = False) -> None:
         """Write sweep.tsv and, in a folder named after each threshold, what `infer` writes."""
         first = next(iter(self.results.values()))
-        with output_folder(folder, "infer", first.study.paths) as staging:
+        with output_folder(folder, "infer", first.study.sources) as staging:
             for threshold, result in self.results.items():
                 (staging / str(threshold)).mkdir()
                 result.write_into(staging / str(threshold), biom=biom)

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Bytes
+from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import Qualities
 from catch_ml.formats.claim import remove_unfinished
 from catch_ml.formats.manifest import files_under, input_digest
@@ -62,6 +63,10 @@ class Checkpoints:
         self._folder = output and output / FOLDER
         self._history = hashlib.sha256()
         if self._folder:
+            if self._folder.is_file():
+                raise CatchError(
+                    f"{self._folder}: this file is in the way; move it, or choose another folder"
+                )
             self._history.update(_code_version())
             remove_unfinished(self._folder)
 

@@ -150,7 +150,7 @@ class Contaminants(Result):
     def write(self, folder: Location) -> None:
         """Write all results, or none, to `folder`; those of an earlier run are replaced."""
         data, flagged = self.data, self.scores["contaminant"].to_numpy(bool)
-        inputs = data.paths if isinstance(data, Study) else [data.source.path] if data.source.path else []
+        inputs = data.sources if isinstance(data, Study) else [data.source]
         with output_folder(folder, "contaminants", inputs, self.sheet_paths) as staging:
             if isinstance(data, Study):
                 write_filtered(

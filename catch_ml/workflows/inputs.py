@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -12,7 +13,7 @@ import pandas as pd
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, brief, check_settings
-from catch_ml.formats.folders import contents_of, own_table
+from catch_ml.formats.folders import FEATURES, contents_of, counts_beside
 from catch_ml.formats.sources import Location, Source, only_path
 from catch_ml.formats.study import Result, Study, as_counted, join_sources, study_of
 from catch_ml.formats.tsv import formulas_in
@@ -64,11 +65,10 @@ def read_study(reads: Input, *, progress: Progress = no_progress, **counts: Unpa
         return _of_object(reads)
     if (path := only_path(reads)) and _is_folder(path):
         study = _of_folder(path, beside, underscores, progress)
-    elif path and not beside and (table := own_table(path)):
-        study = join_sources([Source.at(path)], {"table": Source.at(table)}, underscores, progress)
-        study.notices.append(f"Took the counts from {table}, which was written with {path.name}.")
     else:
         study = join_sources(_sources_of(reads), beside, underscores, progress)
+        if path and not study.table and study.sizes.max(initial=0) == 1:
+            study = _with_own_counts(study, path, progress)
     study.warnings.extend(_formula_warnings(study))
     return study
 
@@ -98,6 +98,17 @@ def _of_folder(folder: Path, beside: dict[str, Source], underscores: bool, progr
     if study.amplicons.samples in named_by_us and len(found.samples) == 1:
         study = replace(study, amplicons=replace(study.amplicons, samples=found.samples))
     return replace(study, screened=found.command == "predict")
+
+
+def _with_own_counts(study: Study, path: Path, progress: Progress) -> Study:
+    """Where we wrote a table, the headers beside it may have no sizes. The ids must confirm it."""
+    if beside := {name: Source.at(table) for name, table in counts_beside(path).items()}:
+        with suppress(CatchError):
+            study = join_sources(study.sources, beside, False, progress)
+            study.notices.append(f"Took the counts of {path.name} from {study.sources[1].name}.")
+    if (beside or path.name == FEATURES) and not study.amplicons.has_abundances:
+        study.warnings.append(f"{path}: each sequence counts as one read; give its counts with --table.")
+    return study
 
 
 def _formula_warnings(study: Study) -> list[str]:

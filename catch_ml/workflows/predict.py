@@ -210,7 +210,7 @@ class Prediction(Result):
         """
         _check_ids(self.study, uchimeout, accnos)
         with output_folder(
-            folder, "predict", self.study.paths, filter(None, [self.settings["reference"]])
+            folder, "predict", self.study.sources, filter(None, [self.settings["reference"]])
         ) as staging:
             write_filtered(self.study, staging, self.removed, self._counts_left, progress=progress)
             write_text(staging / PREDICTIONS, self.study.ids.tables(self._rows))
@@ -308,7 +308,7 @@ def expect_prediction(
     _check_ids(study, uchimeout, accnos)
     extras = [REPORT, MULTIQC] * report + [_UCHIMEOUT] * uchimeout + [_ACCNOS] * accnos
     names = [*filtered_files(study), PREDICTIONS, SUMMARY, *extras]
-    expect_results(folder, "predict", names, study.paths, filter(None, [reference]))
+    expect_results(folder, "predict", names, study.sources, filter(None, [reference]))
 
 
 def check_printable(study: Study) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from catch_ml.core.errors import check_settings
+from catch_ml.core.errors import CatchError, check_settings
 from catch_ml.formats.sources import Location
+from catch_ml.formats.tsv import check_exact
 from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.samples import find_samples
@@ -36,4 +37,9 @@ def prepare(
     """
     check_settings("prepare", settings, READ_SETTINGS)
     layout = reads if isinstance(reads, Layout) else find_samples(reads)
-    return prepare_samples(layout, ReadSettings(**settings), threads, progress)
+    prepared = prepare_samples(layout, ReadSettings(**settings), threads, progress)
+    try:
+        check_exact(layout.samples, "sample name", "infer will refuse these reads")
+    except CatchError as error:
+        prepared.warnings.append(f"{error}.")
+    return prepared

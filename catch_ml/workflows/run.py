@@ -23,7 +23,7 @@ from catch_ml.formats.folders import READS
 from catch_ml.formats.labels import named_samples
 from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.output import output_folder, write_json, write_text
-from catch_ml.formats.sources import Location
+from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.study import study_of
 from catch_ml.formats.tsv import as_tsv, check_exact
 from catch_ml.inference.methods import METHODS, settings_of
@@ -101,6 +101,9 @@ def run(
     if chimeras not in ORDERS:
         raise CatchError(f"chimeras must be {' or '.join(ORDERS)}, not {brief(chimeras)}")
     denoises = METHODS[method].unit == "ASV"
+    # A pipe gives the reference only once, and two steps need it.
+    piped = Source.at(reference) if reference and Path(reference).is_fifo() else None
+    reference = piped.path if piped else reference
     judging: dict[str, Any] = {
         "mode": mode,
         "reference": None if reference is None else Path(reference),

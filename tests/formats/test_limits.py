@@ -77,6 +77,7 @@ def low_floors(monkeypatch):
         (b">a\nA" + b"\n" * 9000, "lines"),
         (b"@a\nA\n+\nI" + b"\n" * 9000, "lines"),
         (b">" + b"a" * 90_000 + b"\nA\n", "bytes"),
+        (b">" + b"." * 90_000 + b"\nA\n", "bytes"),
     ],
     ids=lambda value: repr(value[:12]),
 )

@@ -148,6 +148,26 @@ def test_an_edited_result_is_never_overwritten(tmp_path, edit):
     assert visible(tmp_path) == {"table.tsv": edit, "summary.json": "1"}
 
 
+def test_a_write_protected_result_stays(tmp_path):
+    write(tmp_path, OLD)
+    (tmp_path / "kept/b.fq").chmod(0o444)
+    with pytest.raises(CatchError, match=r"b\.fq: is write-protected"):
+        write(tmp_path, NEW)
+    assert visible(tmp_path) == OLD
+
+
+def test_results_of_another_user_are_replaced_too(tmp_path, monkeypatch):
+    def link(source, target, link=os.link):
+        if ".catch-ml-" not in str(source):
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        link(source, target)
+
+    write(tmp_path, OLD)
+    monkeypatch.setattr(os, "link", link)
+    write(tmp_path, NEW)
+    assert visible(tmp_path) == NEW
+
+
 def test_other_input_is_known_by_content(tmp_path):
     out, reads = tmp_path / "out", tmp_path / "gut.fasta"
     reads.write_text("AAAA")
@@ -166,6 +186,11 @@ def test_a_folder_of_the_first_release_is_taken_over(tmp_path):
         (tmp_path / name).write_text("old")
     sizes = {"summary.json": 3, "old.tsv": 3, "../outside": 3}
     (tmp_path / ".catch-ml.json").write_text(json.dumps({"command": "predict", "files": sizes}))
+    edited = (tmp_path / ".catch-ml.json").stat().st_mtime + 60
+    os.utime(tmp_path / "summary.json", (edited, edited))
+    with pytest.raises(CatchError, match="was changed after"):
+        write(tmp_path, NEW)
+    os.utime(tmp_path / "summary.json", (0, 0))
     with pytest.warns(CatchWarning, match="holds earlier results"):
         write(tmp_path, NEW)
     assert visible(tmp_path) == NEW

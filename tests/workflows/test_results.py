@@ -132,7 +132,7 @@ def test_a_folder_is_read_by_its_manifest(cli, tmp_path, community):
     (out / "nonchimeras/skin.fastq").unlink()
     assert "skin.fastq: is missing" in cli("infer", "out", "-o", "next", status=1).stderr
     (out / ".catch-ml.json").unlink()
-    assert "copy the folder whole" in cli("infer", "out", "-o", "next", status=1).stderr
+    assert "copy that too" in cli("infer", "out", "-o", "next", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_a_sample_name_that_must_match_is_refused_before_the_work(cli, tmp_path,
     if "\udcfc" in name and sys.platform != "linux":
         pytest.skip("only Linux allows such file names")
     reads = save_study(tmp_path / "reads", community, [name, "gut"])
-    cli("prepare", "reads", "-o", "out/prepared")
+    assert "infer will refuse" in cli("prepare", "reads", "-o", "out/prepared").stderr
     cli("predict", *reads, "-o", "out/kept", "--mode", "denovo", "--report")
     assert name not in cells_under(tmp_path / "out")
     with pytest.raises(catch_ml.CatchError, match="the sample name"):
@@ -241,3 +241,37 @@ def test_a_table_too_large_to_write_is_refused(tmp_path):
     with pytest.raises(catch_ml.CatchError, match="limit of 10,000,000,000 cells"):
         write_counts(tmp_path / "table.tsv", ["id", *names], names, csr_array((len(names), len(names))))
     assert not list(tmp_path.iterdir())
+
+
+def test_features_keep_their_counts_wherever_the_table_is_beside_them(cli, tmp_path, community):
+    cli("infer", *save_study(tmp_path / "reads", community, ["gut", "skin"]), "-o", "out")
+    depths = catch_ml.read_study("out").amplicons.depths.tolist()
+    shutil.copytree("out", "copy", ignore=shutil.ignore_patterns(".*"))
+    Path("linked.fasta").symlink_to("out/features.fasta")
+    cli("predict", "out/features.fasta", "--mode", "denovo", "-o", "kept")
+    for given in ("copy", "copy/features.fasta", "linked.fasta", "kept/nonchimeras.fasta"):
+        assert catch_ml.read_study(given).amplicons.depths.tolist() == depths
+    Path("copy/table.tsv").unlink()
+    assert "counts as one read" in catch_ml.read_study("copy/features.fasta").warnings[0]
+
+
+def test_counts_from_memory_are_part_of_the_input(tmp_path, community):
+    (tmp_path / "in.fasta").write_text(community.fasta("{id}"))
+    counts = pd.DataFrame(community.counts, community.samples).T
+    for method in ("unoise3", "uclust"):
+        catch_ml.infer(tmp_path / "in.fasta", method, table=counts).write(tmp_path / "out")
+    with pytest.warns(catch_ml.CatchWarning, match="other input"):
+        catch_ml.infer(tmp_path / "in.fasta", table=2 * counts).write(tmp_path / "out")
+
+
+def test_run_reads_a_piped_reference_once(tmp_path, community):
+    reading, writing = os.pipe()
+    os.write(writing, community.fasta().partition(">chimera1")[0].encode())
+    os.close(writing)
+    try:
+        result = catch_ml.run(
+            save_study(tmp_path / "reads", community, ["gut"]), reference=f"/dev/fd/{reading}"
+        )
+    finally:
+        os.close(reading)
+    assert len(result.features) == 8 and result.summary["chimeras"]["mode"] == "combined"
