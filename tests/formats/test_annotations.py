@@ -1,6 +1,8 @@
 """Numbers that are no sample never count as one, and no sample is lost for its name or its shape."""
 
 import shutil
+import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -80,7 +82,9 @@ def test_notes_do_not_hide_each_other(read):
     assert counts_of(read(COUNTS.assign(**PLAIN_NOTES))).equals(COUNTS)
 
 
-@pytest.mark.parametrize("name", ["Total", "Size", "Reads", "Length", "Label", "bp", "1", "NA", "Max"])
+@pytest.mark.parametrize(
+    "name", ["Total", "Size", "Reads", "Length", "Label", "bp", "1", "NA", "Max", "Boot"]
+)
 def test_a_sample_stays_whatever_its_name(read, name):
     table = COUNTS.rename(columns={"skin": name})
     assert counts_of(read(table)).equals(table)
@@ -120,6 +124,50 @@ def test_sizes_in_headers_settle_a_total(read):
     assert counts_of(read(table, table["Total"])).equals(COUNTS)
 
 
+def test_sizes_in_headers_show_up_any_other_column(read):
+    hits = np.arange(FEATURES) % 3 * (np.arange(FEATURES) % 7) ** 3
+    assert counts_of(read(COUNTS.assign(gaps=hits), SUMS)).equals(COUNTS)
+    with pytest.raises(CatchError, match="cannot tell whether 'hits'"):
+        read(COUNTS.assign(hits=hits), SUMS)
+
+
+@pytest.mark.parametrize("features", [4, 15, FEATURES])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("taxid", [1906661, 0, 562, 1280, 2]),
+        ("evalue", [0]),
+        ("identity", [100, 99, 97, 91]),
+        ("mismatches", [0, 0, 0, 12, 1]),
+        ("is_chimera", [0, 0, 1]),
+        ("label", [1, 0, 0]),
+    ],
+)
+def test_the_results_of_other_tools_are_no_samples(features, name, values):
+    table = COUNTS.set_axis(SEQUENCES)[:features].assign(**{name: np.resize(values, features)})
+    assert read_study(table).amplicons.samples == list(COUNTS)
+
+
+def test_fractions_do_not_drop_one_of_a_series(read):
+    with pytest.raises(CatchError, match="holds fractions"):
+        read(COUNTS.set_axis(["S1", "S2", "S3", "S4"], axis=1).assign(S5=SUMS + 0.5))
+
+
+def test_vsearchs_table_with_a_total_is_not_taken_for_ours(tmp_path):
+    table = COUNTS.assign(total=SUMS).set_axis([f"OTU{n + 1}" for n in range(FEATURES)]).sort_index()
+    table.to_csv(tmp_path / "in.tsv", sep="\t", index_label="#OTU ID")
+    assert read_table(Source.at(tmp_path / "in.tsv")).samples == list(COUNTS)
+
+
+@pytest.mark.parametrize("prefix", ["", "total_"])
+def test_thousands_of_odd_samples_take_no_minutes(prefix):
+    names = [prefix + "".join(letters) for letters in product("dfhjkwxyzv", repeat=4)]
+    table = pd.DataFrame(np.random.default_rng(0).integers(1, 4, (30, len(names))), SEQUENCES[:30], names)
+    start = time.process_time()
+    assert read_table(Source.at(table)).samples == names
+    assert time.process_time() - start < 5
+
+
 def test_a_fault_in_a_sample_does_not_make_it_a_note(read):
     table = COUNTS.rename(columns={"skin": "Length"}).astype(object)
     table.iloc[3, 1] = "n/a"
@@ -148,6 +196,11 @@ def test_our_table_is_read_exactly_or_else_refused(tmp_path):
     for copy in (shutil.copy(tmp_path / "out/table.tsv", tmp_path), result.table):
         with pytest.raises(CatchError, match="cannot tell whether 'Total'"):
             read_study(fasta, table=copy)
+
+
+def test_our_samples_may_be_named_like_prefixes(tmp_path):
+    result = written(COUNTS.set_axis(["note:a", "sample:b", "taxid", "d"], axis=1), tmp_path / "out")
+    assert counts_of(read_study(tmp_path / "out")).equals(result.table)
 
 
 @pytest.mark.parametrize(

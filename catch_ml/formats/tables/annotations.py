@@ -8,9 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csc_array
 
 from catch_ml.core.amplicons import are_counts
@@ -26,8 +28,9 @@ _BEYOND_CHANCE = 5  # an equation that holds for fewer may do so by chance
 _SHOWS_SHAPE = 20  # fewer may be the members of a mock, which are as even as any annotation
 _BEYOND_MOCK = 50  # with this many, some are rare: no sample has them all in like numbers
 
+_MOST_NOTES = 100  # of one kind: more are samples, and the work for each grows with the table
 _RELATED = 0.4  # rank correlation with abundance: by chance, 20 features pass it once in 25 times
-_NAMED = (Suggestion.TOTAL, Suggestion.SUMMARY, Suggestion.PROPERTY)
+_NAMED = (Suggestion.TOTAL, Suggestion.SUMMARY, Suggestion.PROPERTY, Suggestion.JARGON)
 
 
 class Facts(NamedTuple):
@@ -57,7 +60,8 @@ class Candidates:
     def __init__(self, file_name: str, names: list[str], numbers: csc_array, strays: Longs) -> None:
         self.file_name, self.names, self.numbers, self.strays = file_name, names, numbers, strays
         self.features = numbers.shape[0]
-        self.hints = [suggested_by(name) for name in names]
+        uses = Counter(hints := [suggested_by(name) for name in names])
+        self.hints = [hint if uses[hint] <= _MOST_NOTES else Suggestion.NONE for hint in hints]
         self.filled, self.depths = np.diff(numbers.indptr), numbers.sum(axis=0)
 
     def choose(self, chosen: Flags, sure: Collection[str], facts: Callable[[], Facts], wary: bool) -> Flags:
@@ -78,15 +82,23 @@ class Candidates:
         self._settle(self._suspects(self.named | self._full() | (self.strays > 0)), self._by_cells)
         if self.chosen.sum() < 2:
             return self.chosen
-        if suspects := self._suspects(self.named | self._full()):
-            self.lengths, self.sizes = facts()
-            if self.sizes is not None and (self._sums(self.chosen) == self.sizes).all():
-                return self.chosen  # together they have just the reads that the headers state
-            self._settle(suspects, self._by_features)
+        self.lengths, self.sizes = facts()
+        if self._add_up(self.chosen):
+            return self.chosen
+        self._settle(self._suspects(self.named | self._full()), self._by_features)
         # One summary hides another: a total is the sum only of what is left without the mean.
         while self._settle(self._summaries(), self._by_other_samples):
             pass
+        if self._add_up(self.chosen & ~self.named):
+            self.chosen &= ~self.named | (self.filled == 0)
         self._judge_shapes()
+        if self.sizes is not None:
+            excess = self._sums(self.chosen) - self.sizes
+            self._settle(
+                self._suspects((self.depths == excess.sum()) & (self.depths > 0) & ~self._numbered),
+                # It describes the features, or its reads were left out of the sizes.
+                lambda _, values: _Verdict.UNCLEAR if (values == excess).all() else _Verdict.SAMPLE,
+            )
         return self.chosen
 
     def totals(self, chosen: Flags) -> list[int]:
@@ -101,9 +113,9 @@ class Candidates:
 
     def _settle(self, columns: list[int], judge: Callable[[int, Floats], _Verdict]) -> bool:
         """Set the notes aside, and say whether there were any."""
-        before = self.chosen.sum()
+        left = before = int(self.chosen.sum())
         for column in columns:
-            verdict = judge(column, self._values(column)) if self.chosen.sum() > 1 else _Verdict.SAMPLE
+            verdict = judge(column, self._values(column)) if left > 1 else _Verdict.SAMPLE
             if verdict is _Verdict.UNCLEAR or (verdict is _Verdict.LIKELY_NOTE and self.wary):
                 name = brief(self.names[column])
                 raise CatchError(
@@ -111,7 +123,8 @@ class Candidates:
                     f"in the table, rename it to '{SAMPLE}{name}' or to '{NOTE}{name}'"
                 )
             self.chosen[column] = verdict is _Verdict.SAMPLE
-        return bool(self.chosen.sum() < before)
+            left -= verdict is not _Verdict.SAMPLE
+        return left < before
 
     def _by_cells(self, column: int, values: Floats) -> _Verdict:
         """Cells that no sample can have. Where they may be a sample's faults, the reader refuses them."""
@@ -120,15 +133,18 @@ class Candidates:
         if self.named[column]:
             has_zeros = self.filled[column] + strays < self.features
             gappy = strays and self.hints[column] is Suggestion.PROPERTY and (mostly_text or not has_zeros)
-            return _Verdict.NOTE if broken or gappy else _Verdict.SAMPLE
-        if 2 * broken > self.features >= _BEYOND_CHANCE:
-            # A normalised table has fractions in most columns.
-            fractional = np.unique(self.numbers.tocoo().col[~are_counts(self.numbers.data)])
-            is_exception = (
-                2 * (self.chosen & ~self.named)[fractional].sum() < (self.chosen & ~self.named).sum()
-            )
-            return _Verdict.NOTE if is_exception else _Verdict.SAMPLE
+            lacking = self.hints[column] is Suggestion.JARGON and (strays or not values.any())
+            return _Verdict.NOTE if broken or gappy or lacking else _Verdict.SAMPLE
+        if 2 * broken > self.features >= _BEYOND_CHANCE and not self._numbered[column]:
+            return _Verdict.SAMPLE if self._is_normalised else _Verdict.NOTE
         return _Verdict.SAMPLE
+
+    @cached_property
+    def _is_normalised(self) -> bool:
+        """With fractions in most columns."""
+        fractional = np.unique(self.numbers.tocoo().col[~are_counts(self.numbers.data)])
+        unnamed = self.chosen & ~self.named
+        return bool(2 * unnamed[fractional].sum() >= unnamed.sum())
 
     def _by_features(self, column: int, values: Floats) -> _Verdict:
         """Lengths, the sizes in the headers, and running numbers."""
@@ -203,10 +219,11 @@ class Candidates:
         """What is left can be told only by how its numbers lie, beside those of the plain samples."""
         columns = self._suspects(self.named | (2 * self.filled > self.features))
         odd = [column for column in columns if self.named[column] or is_level(self._values(column))]
+        if len(odd) > _MOST_NOTES:
+            odd = self._suspects(self.named)
         plain_samples = self.chosen & ~np.isin(np.arange(len(self.names)), odd)
         if not plain_samples.any():
             plain_samples = self.chosen & ~self.named
-        stems = Counter(re.sub(r"\d+", "0", name) for name in self.names) if odd else Counter()
 
         def judge(column: int, values: Floats) -> _Verdict:
             others = plain_samples.copy() if plain_samples.any() else self.chosen.copy()
@@ -214,8 +231,7 @@ class Candidates:
             sums = self._sums(others)
             if self.named[column]:
                 return self._by_shape_and_name(column, values, sums, int(others.sum()))
-            # One of a series, such as S1 to S9, is what the others are.
-            if self.hints[column] is Suggestion.MOCK or stems[re.sub(r"\d+", "0", self.names[column])] > 1:
+            if self.hints[column] is Suggestion.MOCK or self._numbered[column]:
                 return _Verdict.SAMPLE
             return self._by_shape_alone(values, sums)
 
@@ -223,14 +239,18 @@ class Candidates:
 
     def _by_shape_and_name(self, column: int, values: Floats, sums: Floats, others: int) -> _Verdict:
         hint = self.hints[column]
+        related, level = correlation(values, sums) > _RELATED, is_level(values)
+        if hint is Suggestion.JARGON and (level or not related or self.features < _BEYOND_MOCK):
+            return _Verdict.NOTE if level and self.features >= _BEYOND_MOCK else _Verdict.LIKELY_NOTE
         if not values.any() or not sums.any():
             return _Verdict.SAMPLE
+        if hint is Suggestion.PROPERTY and values.max() == 1 and not values[sums == 0].any():
+            return _Verdict.LIKELY_NOTE  # yes or no
         if hint is Suggestion.TOTAL and (values >= sums).all():
             # A total from before some samples were dropped still equals the sum for many features.
             ties = np.count_nonzero((values == sums) & (sums > 0))
             stale = others > 1 and ties >= _BEYOND_CHANCE and 4 * ties > self.features
             return _Verdict.LIKELY_NOTE if stale else _Verdict.UNCLEAR
-        related, level = correlation(values, sums) > _RELATED, is_level(values)
         shows = self.features >= _SHOWS_SHAPE and is_like_reads(sums)
         if hint is Suggestion.SUMMARY:
             # A summary is 0 where the samples have no reads, and no more than their sum or a percentage.
@@ -244,7 +264,7 @@ class Candidates:
             return _Verdict.UNCLEAR if like_mock else _Verdict.LIKELY_NOTE
         if hint is Suggestion.PROPERTY and level and self.features >= _BEYOND_CHANCE and is_measured(values):
             return _Verdict.LIKELY_NOTE
-        if hint is Suggestion.TOTAL or related:
+        if hint is Suggestion.TOTAL or (related and not is_measured(values)):
             return _Verdict.SAMPLE
         if self._full()[column] or level:
             return _Verdict.UNCLEAR if self.features >= _BEYOND_CHANCE or level else _Verdict.SAMPLE
@@ -266,6 +286,15 @@ class Candidates:
         """Those that are still open, the shallowest first."""
         columns = np.flatnonzero(among & self.open & self.chosen)
         return columns[np.argsort(self.depths[columns], kind="stable")].tolist()
+
+    def _add_up(self, columns: Flags) -> bool:
+        """Whether they have just the reads that the headers state."""
+        return self.sizes is not None and bool((self._sums(columns) == self.sizes).all())
+
+    @cached_property
+    def _numbered(self) -> Flags:
+        """One of a series, such as S1 to S9, is what the others are."""
+        return pd.Index([re.sub(r"\d+", "0", name) for name in self.names]).duplicated(keep=False)
 
     def _full(self) -> Flags:
         return self.filled >= min(FULL * self.features, self.features - 1)

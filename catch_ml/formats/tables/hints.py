@@ -1,4 +1,4 @@
-"""What the name of a column of numbers suggests. A name alone never decides."""
+"""What the name of a column of numbers suggests."""
 
 import re
 from enum import Enum, auto
@@ -11,7 +11,8 @@ class Suggestion(Enum):
     TOTAL = auto()  # of the samples' reads
     SUMMARY = auto()  # anything else that follows from them
     PROPERTY = auto()  # of the sequence
-    MOCK = auto()  # a sample that may well be even
+    JARGON = auto()  # a property under a name that hardly a sample has
+    MOCK = auto()  # a control, which may well be even
 
 
 # Names as `plain` gives them, less the words that only qualify.
@@ -27,15 +28,19 @@ _PATTERNS = {
         rf"(base)?(mean|average|avg|median|max|maximum|min|minimum|sd|std|stdev|var|variance|cv){_READS}?"
         r"|prev(alence)?|occurrences?|occupancy|incidence|spread|samples|samples?(counts?|present|observed)"
     ),
+    Suggestion.JARGON: (
+        r"bootstraps?|confidence|probability|p?(ident|identity)|similarity|qcovs?|bitscore|evalue"
+        r"|pvalue|padj|mismatch(es)?|gapopen|[qs](start|end|len)|s?taxids?|taxonid|nchar|gccontent"
+        r"|is([bc]h?imer(a|ic)|contam(inant)?)"
+    ),
     Suggestion.PROPERTY: (
-        r"[qs]?(length|len)(bp|nt)?|bp|nt|bases|width|nchar|länge|longueur|gc(content)?|boot(strap)?s?"
-        r"|support|conf(idence)?|consensus|prob(ability)?|p?(ident|identity)|p?id|similarity|q?cov(erage|s)?"
-        r"|(bit)?score|e(val)?|ee|pvalue|padj|mismatch(es)?|gaps?|gapopen|[qs]?(start|end)|qual(ity)?"
-        r"|rank|index|idx|serial|line|s?taxids?|taxonid|cluster(id)?|label|copy|copies|"
+        r"[qs]?length(bp|nt)?|len(bp|nt)?|bp|nt|bases|width|länge|longueur|gc|support|conf|consensus|prob|p?id"
+        r"|q?cov(erage)?|score|e(val)?|ee|gaps?|start|end|qual(ity)?|rank|index|idx|serial|line|cluster(id)?"
+        r"|label|boots?|copy|copies|"
     ),
 }
 _HINTS = {hint: re.compile(f"{_QUALIFIERS}({text}){_QUALIFIERS}") for hint, text in _PATTERNS.items()}
-_MOCK = re.compile(r"mock|even|zymo|atcc|equimolar|standard|control|^pos")
+_MOCK = re.compile(r"mock|even|zymo|atcc|equimolar|standard|control|blank|^(pos|neg|ntc)")
 _LONGEST = 40  # characters: no heading above is longer, and a sequence would take long to match
 
 

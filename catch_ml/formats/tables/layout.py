@@ -49,8 +49,16 @@ def is_shared_file(sheet: Sheet) -> bool:
 
 
 def has_our_ids(sheet: Sheet) -> bool:
-    """Whether this may be a copy of a table that we wrote, in which every other column is a sample."""
+    """Whether the first column is headed and filled as in the tables that we write."""
     return sheet.names[0] in ("#OTU ID", "") and all(_OUR_ID.fullmatch(row.cells[0]) for row in sheet.top)
+
+
+def may_be_ours(sheet: Sheet) -> bool:
+    """We write the ids in the order of their numbers. vsearch sorts the same ids as text."""
+    if not has_our_ids(sheet) or not (sheet.names[0] or sheet.source.name == "DataFrame"):
+        return False
+    ids = [row.cells[0] for row in sheet.top]
+    return ids == sorted(ids, key=lambda name: (len(name), name))
 
 
 def find_layout(sheet: Sheet, known: Known) -> Arrangement:

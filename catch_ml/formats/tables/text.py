@@ -29,6 +29,7 @@ from catch_ml.formats.tables.layout import (
     find_layout,
     has_our_ids,
     is_shared_file,
+    may_be_ours,
 )
 from catch_ml.formats.tsv import as_text, is_formula
 
@@ -60,8 +61,9 @@ class TextTable(Table):
             self.letters = None if layout.sequence_column is None else grid.texts[layout.sequence_column]
 
         candidates = Candidates(self.source.name, labels, numbers, strays)
-        own = own_samples(self.source.path) or []
-        is_sample = self._choose_samples(candidates, own, ids, known)
+        own = Counter(map(str.strip, own_samples(self.source.path) or []))
+        bare = [label if label in own else label.removeprefix(SAMPLE).strip() for label in labels]
+        is_sample = self._choose_samples(candidates, bare, own, ids, known)
         self.sample_places = list(compress(places, is_sample))
         self.total_places = [places[total] for total in candidates.totals(is_sample)]
         columns = self.feature_places if layout.transposed else self.sample_places
@@ -69,8 +71,8 @@ class TextTable(Table):
         self.other_columns = sorted(set(range(len(names))) - {*columns, *grid.texts})
         grid.check(columns, self.other_rows)
 
-        samples = [label.removeprefix(SAMPLE).strip() for label in compress(labels, is_sample)]
-        if samples == ["total"] != own and not has_our_ids(sheet):  # mothur's table without groups
+        samples = list(compress(bare, is_sample))
+        if samples == ["total"] != list(own) and not has_our_ids(sheet):  # mothur's table without groups
             samples = [self.source.plain_name.stem]
         unused = [names[column] for column in self.other_columns]
         unused += (row_names[row] for row in sorted(self.other_rows))
@@ -79,19 +81,18 @@ class TextTable(Table):
         counts: csc_array = numbers if is_sample.all() else numbers[:, is_sample]
         super().__init__(self.source, ids, samples, counts.tocoo())
 
-    def _choose_samples(self, candidates: Candidates, own: list[str], ids: list[str], known: Known) -> Flags:
+    def _choose_samples(
+        self, candidates: Candidates, labels: list[str], own: Counter[str], ids: list[str], known: Known
+    ) -> Flags:
         """All guessing is for tables whose samples neither their format nor our own summary names."""
-        sheet, labels = self.sheet, [label.removeprefix(SAMPLE).strip() for label in candidates.names]
+        sheet = self.sheet
         if is_shared_file(sheet):
             return np.ones(len(labels), bool)
         has_total = not self.layout.transposed and sheet.names[:2] == _MOTHUR_HEADER and len(labels) > 1
         chosen = np.arange(len(labels)) >= has_total
-        if (wanted := Counter(map(str.strip, own))) and wanted == Counter(
-            label for label in labels[has_total:] if label in wanted
-        ):
-            return chosen & np.array([label in wanted for label in labels])
-        wary = self.source.name == "DataFrame" or (sheet.names[0] != "" and has_our_ids(sheet))
-        return candidates.choose(chosen, known.samples, lambda: self._facts(ids, known), wary)
+        if own and own == Counter(label for label in labels[has_total:] if label in own):
+            return chosen & np.array([label in own for label in labels])
+        return candidates.choose(chosen, known.samples, lambda: self._facts(ids, known), may_be_ours(sheet))
 
     def _facts(self, ids: list[str], known: Known) -> Facts:
         records: Longs | None = None
