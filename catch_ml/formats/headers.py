@@ -11,6 +11,7 @@ _SAMPLE = re.compile(r"^(?:.*?;(?:sample|barcodelabel)=([^;\s]*))?.*", re.MULTIL
 _OTU = re.compile(r"^(?:\S+[ \t]+(Otu[0-9]+)\|[0-9]+)?.*", re.MULTILINE | re.IGNORECASE)
 _FINAL_NUMBER = re.compile(r"^(?:([^\s;]*)_([0-9]{1,15})(?![^\s;]))?.*", re.MULTILINE)
 _INDEX = re.compile(r"(?: [1-4]:[YN]:\d+:|#(?=[ACGTN]{4}))([ACGTN+]+|\d+)")
+_CASAVA = re.compile(r"([^:]+:\d+:[^:]+):(\d+)(?::\d+){3}")
 _BARCODE = re.compile(r"(?:\s(?:barcode|new_bc)=|\sRG:Z:\S*_(?=barcode))(\S+)")
 
 
@@ -48,6 +49,15 @@ def otus_of(headers: Sequence[str]) -> list[str]:
 def indexes_of(headers: Sequence[str]) -> list[str]:
     """The index reads or sample numbers in those headers of Illumina's that have one."""
     return _INDEX.findall("\n".join(headers))
+
+
+def run_of(header: str) -> str:
+    """The instrument, run and flow cell in a header of Illumina's; empty for any other."""
+    return found[1] if (found := _CASAVA.match(header)) else ""
+
+
+def lane_of(header: str) -> str:
+    return found[2] if (found := _CASAVA.match(header)) else ""
 
 
 def barcodes_of(headers: Sequence[str]) -> list[str]:

@@ -53,6 +53,10 @@ class Head:
         return stem_of(self.source)
 
     @cached_property
+    def words(self) -> list[str]:
+        return re.split(r"[._ -]", self.stem)
+
+    @cached_property
     def marks(self) -> list[Mark]:
         return marks_of(self.stem)
 

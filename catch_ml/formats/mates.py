@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import chain, pairwise
+from statistics import median
 
 from catch_ml.core.errors import CatchError
 from catch_ml.core.letters import reverse_complement
@@ -17,6 +18,10 @@ _WORD = 12  # bases: two reads of 300 share one by chance in under 1% of cases
 _WORD_STEP = 4  # finds any common stretch of 15 bases
 _BASES_COMPARED = 320  # a whole Illumina read
 _MOST_READS_OF_A_SPOT = 4  # two mates and two indexes
+_RECORDS_PROBED = 7  # of every file: enough for a majority
+_FOLD_WORD = 14  # bases: a record of 600 has one twice by chance in 0.1% of cases
+LONG_FOLD = 30  # words in a row: no stem of a ribosomal RNA is perfect for so long
+LONGEST_PAIR = 650  # bases: two Illumina reads of 301 and their indexes
 
 
 class _Strands(Enum):
@@ -114,6 +119,34 @@ def is_interleaved(head: Head) -> bool:
     firsts, seconds = ([head.letters[row + step] for row in rows] for step in (0, 1))
     copies = firsts == seconds or _strands(firsts, seconds) is _Strands.SAME
     return not copies and max(Counter(head.names).values()) <= _MOST_READS_OF_A_SPOT
+
+
+def short_records(head: Head) -> list[str]:
+    """The first few that could hold two mates end to end, if most could."""
+    probed = head.letters[:_RECORDS_PROBED]
+    short = [letters for letters in probed if len(letters) <= LONGEST_PAIR]
+    return short if len(short) > len(probed) / 2 else []
+
+
+def usual_fold(head: Head) -> float:
+    """Mates that lie end to end in one record repeat their overlap turned round, for so many words."""
+    return median([fold_of(letters)[1] for letters in short_records(head)] or [0])
+
+
+def fold_of(letters: str) -> tuple[int, int]:
+    """The usual sum of two places that pair with each other, and the words that say so."""
+    starts = range(len(letters) - _FOLD_WORD + 1)
+    places = {letters[start : start + _FOLD_WORD]: start for start in starts}
+    turned = reverse_complement(letters)
+    # The same adapter and barcode on both ends of an amplicon pair too, so the outer fifths do not count.
+    inner = range(len(letters) // 5, len(starts) - len(letters) // 5)
+    sums = Counter(
+        place + len(letters) - 1 - start
+        for start in starts
+        if (place := places.get(turned[start : start + _FOLD_WORD])) is not None
+        and (place in inner or start in inner)
+    )
+    return sums.most_common(1)[0] if sums else (0, 0)
 
 
 def refuse_unmerged(heads: Sequence[Head], remedy: str) -> None:

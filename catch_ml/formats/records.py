@@ -15,7 +15,7 @@ from catch_ml.core.letters import as_dna
 from catch_ml.formats.delimited import number_in
 from catch_ml.formats.headers import final_numbers_of, ids_of, samples_of, sizes_of
 from catch_ml.formats.heads import Head
-from catch_ml.formats.mates import is_interleaved, refuse_unmerged
+from catch_ml.formats.mates import LONG_FOLD, is_interleaved, refuse_unmerged, usual_fold
 from catch_ml.formats.sequences import read_records, sequence_format
 from catch_ml.formats.sources import Source
 from catch_ml.formats.tsv import as_tsv
@@ -155,8 +155,11 @@ class Scan:
         heads = [Head.of(file.source) for file in self.files if file.format == "fastq"]
         remedy = "merge the pairs first, as catch-ml prepare does, or give only the forward reads"
         refuse_unmerged(heads, remedy)
-        if both := next(filter(is_interleaved, heads), None):
-            raise CatchError(f"{both.source.name}: holds both ends of its reads in turns; {remedy}")
+        for head in heads:
+            if is_interleaved(head):
+                raise CatchError(f"{head.source.name}: holds both ends of its reads in turns; {remedy}")
+            if usual_fold(head) >= LONG_FOLD:
+                raise CatchError(f"{head.source.name}: each record holds both mates end to end; {remedy}")
 
 
 def sample_names(sources: Sequence[Source]) -> list[str]:

@@ -7,11 +7,11 @@ from catch_ml.core.errors import listed
 from catch_ml.formats.heads import Head
 from catch_ml.formats.mates import Pair
 from catch_ml.preparation import minknow
-from catch_ml.preparation.multiplexing import check_indexes, never_demultiplexed
+from catch_ml.preparation.multiplexing import UNLESS_NAMED, check_indexes, never_demultiplexed
 
 _UNDETERMINED = re.compile(r"undetermined(_S0.*|_L0\d\d.*|[._][RI]?[1-4](_001)?)?", re.IGNORECASE)
 _INDEX_MARK = re.compile(r"(?<![^._-])I[12](?!.*R[12])(?![^._-])")
-_ORPHAN_WORD = re.compile(r"R?[12]?(U|un|unpaired|single(s|tons?)?|orphans?)", re.IGNORECASE)
+_ORPHAN_WORD = re.compile(r"R?[12]?(U|un|unpaired|unmatched|single(s|tons?)?|orphans?)", re.IGNORECASE)
 _PAIR_WORD = re.compile(r"R?[12]P?|P|paired|val|forward|reverse|fwd|rev|[FR]|trim(med)?", re.IGNORECASE)
 
 
@@ -23,8 +23,8 @@ def without_extras(heads: list[Head], notices: list[str]) -> list[Head]:
     unassigned = [
         head for head in heads if _UNDETERMINED.fullmatch(head.stem) or minknow.is_unclassified(head)
     ]
-    if len(unassigned) == len(heads) and (_index_files(heads) or minknow.is_unclassified(heads[0])):
-        raise never_demultiplexed(heads[0].source, "no read has been assigned to a sample")
+    if len(unassigned) == len(heads):
+        raise never_demultiplexed(heads[0].source, "no read has been assigned to a sample", UNLESS_NAMED)
     heads = _without(heads, unassigned, "undetermined or unclassified reads", notices)
     indexes = _index_files(heads)
     check_indexes([head.source for head in indexes])
@@ -57,7 +57,7 @@ def without_orphans(lone: list[Head], pairs: Sequence[Pair], notices: list[str])
 
 
 def is_named_orphan(head: Head) -> bool:
-    return any(map(_ORPHAN_WORD.fullmatch, _words(head)[1:])) or head.folder.name == "unpaired"
+    return any(map(_ORPHAN_WORD.fullmatch, head.words[1:])) or head.folder.name == "unpaired"
 
 
 def _index_files(heads: Sequence[Head]) -> list[Head]:
@@ -82,12 +82,8 @@ def _ties(head: Head) -> list[tuple[str, ...]]:
     return [(head.names[0], mark.before, mark.after) for mark in marks]
 
 
-def _words(head: Head) -> list[str]:
-    return re.split(r"[._ -]", head.stem)
-
-
 def _sample_words(head: Head) -> tuple[str, ...]:
-    first, *rest = _words(head)
+    first, *rest = head.words
     return first, *(word for word in rest if not (_ORPHAN_WORD.fullmatch(word) or _PAIR_WORD.fullmatch(word)))
 
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise, product
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +20,16 @@ from catch_ml.core.letters import IUPAC, reverse_complement
 from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.fastq import LENGTH, LETTERS, QUALITIES, Batch
 from catch_ml.formats.heads import Head, first_batch
+from catch_ml.formats.mates import LONG_FOLD, LONGEST_PAIR, fold_of, short_records, usual_fold
 from catch_ml.preparation.primers import ADAPTERS
 from catch_ml.tidying.known_primers import INNER_SITES, PRIMERS
 
-_WORD = 14  # bases: a record of 600 has one twice by chance in 0.1% of cases
+_WORD = 14  # bases of a conserved site, or of an overlap: too many to match by chance
 _SHORTEST = 100  # bases: two reads of 50
-_LONGEST = 650  # bases: two Illumina reads of 301 and their indexes
-_RECORDS_PROBED = 7  # of every file: enough for a majority
 _BYTES_MEASURED = 1 << 18  # a few hundred records, of a file that seems to need it
-_LONG_FOLD = 30  # words in a row: no stem of a ribosomal RNA is perfect for so long
+_FIRST_CYCLES = 5  # of each read, whose qualities a MiSeq caps below those of the next
+_MIN_RECORDS = 50  # so that the best quality at each place is its cap
+_TWO_READS = (302, 502, 602)  # bases: more than one read has, and twice what the usual kits give
 _GOOD_SCORE = 20  # a mismatch between poorer bases says little
 _MISMATCH = 4  # what one costs in matches, so that unrelated bases cost far more than they gain
 _CHANCE_BASES = 3  # the overlap may go on for so many by chance, even in every record
@@ -84,25 +84,27 @@ def find_junctions(heads: Sequence[Head]) -> dict[Head, Junction]:
 
 
 def _junction_of(head: Head) -> Junction | None:
-    probed = [letters for letters in head.letters[:_RECORDS_PROBED] if len(letters) <= _LONGEST]
-    if len(probed) <= len(head.letters[:_RECORDS_PROBED]) / 2:
+    if not (probed := short_records(head)):
         return None
-    folds, site_gaps = zip(
-        *((_fold(letters)[1], _between_strands(letters)) for letters in probed), strict=True
-    )
+    folded = usual_fold(head)
+    site_gaps = list(map(_between_strands, probed))
     has_both_strands = sum(map(bool, site_gaps)) > len(probed) / 2
-    if not (median(folds) or has_both_strands) or not (batch := first_batch(head.source, _BYTES_MEASURED)):
+    suspect = folded or has_both_strands or head.accession
+    if not suspect or not (batch := first_batch(head.source, _BYTES_MEASURED)):
         return None
     counts = Counter(batch.places[:, LENGTH].tolist())
     # Trimming only shortens, so the longest usual records have both mates whole.
     length = max((length for length in counts if counts[length] >= batch.records / 10), default=0)
     rows = np.flatnonzero(batch.places[:, LENGTH] == length)
-    cut = _end_of_overlap(batch, rows, length) if _SHORTEST <= length <= _LONGEST else None
+    cut = None
+    if _SHORTEST <= length <= LONGEST_PAIR:
+        cut = _end_of_overlap(batch, rows, length) if folded else None
+        cut = cut or (_second_start(batch, rows, length) if head.accession else None)
     if not cut and has_both_strands and len(counts) == 1 and length % 2 == 0:
         cut = length // 2 if all(length // 2 in gap for gap in site_gaps if gap) else None
     if cut:
         return Junction(cut, length, _bases(batch, rows, length)[:, cut : cut + _START])
-    if has_both_strands or median(folds) >= _LONG_FOLD:
+    if has_both_strands or folded >= LONG_FOLD:
         raise CatchError(
             f"{head.source.name}: each record holds both mates end to end, and it is unclear where they "
             "meet; write them again with fasterq-dump, or with fastq-dump --split-files"
@@ -110,27 +112,34 @@ def _junction_of(head: Head) -> Junction | None:
     return None
 
 
-def _fold(letters: str) -> tuple[int, int]:
-    """The usual sum of two places that pair with each other, and the words that say so."""
-    places = {letters[start : start + _WORD]: start for start in range(len(letters) - _WORD + 1)}
-    turned = reverse_complement(letters)
-    sums = Counter(
-        places[word] + len(letters) - 1 - start
-        for start in range(len(letters) - _WORD + 1)
-        if (word := turned[start : start + _WORD]) in places
-    )
-    return sums.most_common(1)[0] if sums else (0, 0)
+def _second_start(batch: Batch, rows: Longs, length: int) -> int | None:
+    """The start of a second read in an archive's records, even where the gene is unknown and too long."""
+    if len(rows) < _MIN_RECORDS:
+        return None
+    best = _scores(batch, rows, length).max(axis=0)
+
+    def is_start(place: int) -> bool:
+        opening, following = np.split(best[place : place + 3 * _FIRST_CYCLES], [_FIRST_CYCLES])
+        return bool(opening.max() < min(following[0], np.median(following)))
+
+    if is_start(0):
+        cap = best[:_FIRST_CYCLES].max()
+        places = np.arange(length // 5, length * 4 // 5)
+        highest = sliding_window_view(best, _FIRST_CYCLES).max(axis=1)
+        dips = (highest[places] < highest[places - _FIRST_CYCLES]) & (highest[places] <= cap + 1)
+        if len(starts := list(filter(is_start, places[dips].tolist()))) == 1:
+            return int(starts[0])
+    return length // 2 if length in _TWO_READS and len(rows) == batch.records else None
 
 
 def _end_of_overlap(batch: Batch, rows: Longs, length: int) -> int | None:
     """The cut at which the two parts overlap best, if most records then do so to their very ends."""
     letters = batch.letters()
     bases = _bases(batch, rows, length)
-    scores = batch.text[batch.places[rows, QUALITIES, None] + np.arange(length)]
-    good = scores >= PHRED_OFFSET + _GOOD_SCORE
+    good = _scores(batch, rows, length) >= PHRED_OFFSET + _GOOD_SCORE
     gains = []
     for row, own, sure in zip(rows.tolist(), bases, good, strict=True):
-        total, words = _fold(letters[row])
+        total, words = fold_of(letters[row])
         if words:
             lefts = np.arange(max(total - length + 1, 0), (total + 1) // 2)
             rights = total - lefts
@@ -183,3 +192,7 @@ def _site_words() -> dict[str, bool]:
 
 def _bases(batch: Batch, rows: Longs, length: int) -> Bytes:
     return _CODES[batch.text[batch.places[rows, LETTERS, None] + np.arange(length)]]
+
+
+def _scores(batch: Batch, rows: Longs, length: int) -> Bytes:
+    return batch.text[batch.places[rows, QUALITIES, None] + np.arange(length)]

@@ -18,7 +18,9 @@ def sample_of(head: Head) -> str | None:
     in_barcode_folder = _BARCODE_FOLDER.fullmatch(head.folder.name)
     if chunk := _CHUNK.fullmatch(head.stem):
         return chunk[3] or (head.folder.name if in_barcode_folder else chunk[1])
-    in_run = in_barcode_folder or head.folder.parent.name == "fastq_pass" or _GUPPY_CHUNK.fullmatch(head.stem)
+    # Any other folder may be the user's, with a file for each sample.
+    in_alias_folder = f"barcode_alias={head.folder.name}" in head.header.split()
+    in_run = in_barcode_folder or in_alias_folder or _GUPPY_CHUNK.fullmatch(head.stem)
     return head.folder.name if in_run and is_nanopore(head) else None
 
 

@@ -15,10 +15,11 @@ from catch_ml.alignment.patterns import find_pattern
 from catch_ml.core.arrays import Bytes, Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import PHRED_OFFSET
-from catch_ml.formats.headers import barcodes_of, indexes_of, samples_of
+from catch_ml.formats.fastq import LENGTH, Batch
+from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
-from catch_ml.preparation.lanes import Layout, size_of
+from catch_ml.preparation.lanes import Lane, Layout, size_of
 from catch_ml.preparation.primers import detected_primers, given_primers
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
@@ -28,6 +29,7 @@ from catch_ml.tidying.known_primers import PRIMERS
 # Of the largest lanes, as a pool is larger than a sample. In the 1,700 reads of the first, each of 384
 # barcodes comes several times. The others are in case that one is odd.
 _BYTES_PROBED = (1 << 20, 1 << 17, 1 << 17)
+_PLACES_PROBED, _READS_A_PLACE = 32, 32  # in a study of one sample, which is read to its end
 _INDEX_BYTES_PROBED = 1 << 18  # as many index reads
 _MOST_TAGS = 3000  # however short the reads, as each common tag is compared with every other
 _MIN_COPIES = 3  # random words seldom come so often
@@ -40,6 +42,7 @@ _LONGEST_LEAD = 24  # bases of barcode and spacer. Further in, a primer's site m
 _TEMPLATE = 100  # bases after those, which stand for the template
 _MIN_LED = 0.2  # of reads: on mixed strands each primer leads half, less those that misread it
 _READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
+UNLESS_NAMED = ", or call them one in a sample sheet"
 
 
 def never_demultiplexed(source: Source, evidence: str, otherwise: str = "") -> CatchError:
@@ -61,27 +64,54 @@ def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
     """Returns a warning where the headers show several samples, but the user's sheet calls them one."""
     warnings = []
     largest = sorted(layout.lanes, key=lambda lane: -lane.size)
-    for lane, block in zip(largest, _BYTES_PROBED, strict=False):
-        batches = next(lane.batches(block), [])
+    probes = [
+        (lane, next(lane.batches(block), [])) for lane, block in zip(largest, _BYTES_PROBED, strict=False)
+    ]
+    if len(layout.samples) == 1:
+        probes.append((largest[0], _throughout(largest[0])))
+    for lane, batches in probes:
         if batches and _name_several_samples(batches[0].headers()):
             evidence = "its headers have the barcodes of several samples"
             if not layout.named_by_user:
-                raise never_demultiplexed(lane.forward, evidence, ", or call them one in a sample sheet")
+                raise never_demultiplexed(lane.forward, evidence, UNLESS_NAMED)
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
         for batch, file, (first, _) in zip(batches, lane.files, settings.windows, strict=False):
             reads = decoded(batch, PHRED_OFFSET, file)
             if _start_with_barcodes(window(reads, first, reads.lengths), settings):
                 otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
                 raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
-    return warnings
+    return list(dict.fromkeys(warnings))
+
+
+def _throughout(lane: Lane) -> list[Batch]:
+    """A thousand or two of its reads, evenly spread, as the samples of a pool may follow one another."""
+    kept: list[list[Batch]] = []
+    step = 1
+    for number, batches in enumerate(lane.batches(_BYTES_PROBED[-1])):
+        if number % step == 0:
+            kept.append([batch.part(slice(_READS_A_PLACE)) for batch in batches])
+        if len(kept) == 2 * _PLACES_PROBED:
+            kept, step = kept[::2], 2 * step
+    return list(map(_joined, zip(*kept, strict=True)))
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    offsets = np.cumsum([0, *(len(batch.text) for batch in batches)])
+    places = np.concatenate([batch.places for batch in batches])
+    places[:, :LENGTH] += np.repeat(offsets[:-1], [batch.records for batch in batches])[:, None]
+    return Batch(np.concatenate([batch.text for batch in batches]), places)
 
 
 def _name_several_samples(headers: list[str]) -> bool:
-    for labels in barcodes_of(headers), samples_of(headers):
+    # QIIME 1 starts each id with the sample's name, also where it had no barcodes to go by.
+    qiime1 = [header.split()[0].rpartition("_")[0] for header in headers if " orig_bc=" in header]
+    for labels in barcodes_of(headers), samples_of(headers), qiime1:
         if _are_many(len(labels) - max(Counter(labels).values(), default=0), len(headers)):
             return True
-    indexes = [index.replace("+", "") for index in indexes_of(headers) if not index.isdigit()]
-    return _are_several_barcodes(_as_tags(indexes))
+    indexed = [(header, index) for header in headers for index in indexes_of([header]) if not index.isdigit()]
+    # A sample that was sequenced twice may have another index in each run.
+    runs = np.unique([run_of(header) for header, _ in indexed], return_inverse=True)[1]
+    return _are_several_barcodes(_as_tags([index.replace("+", "") for _, index in indexed]), runs)
 
 
 def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catch_ml.core.errors import CatchError
+from catch_ml.formats.headers import lane_of, run_of
 from catch_ml.formats.heads import Head
 from catch_ml.formats.mate_marks import SEPARATORS, Hint, Mark, differing_marks
 from catch_ml.formats.sources import Source
@@ -23,7 +24,6 @@ _ILLUMINA = re.compile(
 _QIIME2 = re.compile(r"(.+)_(\d+)_L001_R[12]_001")
 _FINAL_LANE = re.compile(r"(.+)[._-]L00(\d)$")
 _LANE_AND_CHUNK = re.compile(r"_L00\d_R[1-4]_0\d\d$")
-_CASAVA_HEADER = re.compile(r"(?P<run>[^:]+:\d+:[^:]+):(?P<lane>\d+)(:\d+){3}")
 # By Trim Galore and Trimmomatic.
 _ADDED_TO_SINGLE_READS = re.compile(r"(?<=.)_trimmed$")
 _ADDED_TO_PAIRS = re.compile(r"(?<=.)(_val|[._-]paired)$")
@@ -87,7 +87,7 @@ def _first_of_library(names: Sequence[_Names], heads: Sequence[Head]) -> list[in
         libraries.setdefault(own.library, []).append(row)
     leaders = list(range(len(heads)))
     for rows in libraries.values():
-        runs = {found["run"] for row in rows if (found := _CASAVA_HEADER.match(heads[row].header))}
+        runs = {run_of(heads[row].header) for row in rows} - {""}
         apart = len(runs) > 1 or len({heads[row].stem for row in rows}) < len(rows)
         firsts: dict[Path | None, int] = {}
         seen: set[tuple[Path, str]] = set()
@@ -153,7 +153,12 @@ def _pair_mark(forward: Head, reverse: Head) -> Mark:
 def _lone_mark(head: Head) -> Mark:
     for mark in head.marks:
         is_last = mark.before and re.fullmatch(r"(_0\d\d)?(_trimmed)?", mark.after)
-        if is_last and (mark.hint is Hint.STRONG or (mark.hint and mark.before == f"{head.accession}_")):
+        in_word = mark.before[-1:].isupper()  # PCR1, WATER2
+        if (
+            is_last
+            and not in_word
+            and (mark.hint is Hint.STRONG or (mark.hint and mark.before == f"{head.accession}_"))
+        ):
             return mark
     return _unmarked(head.stem)
 
@@ -166,9 +171,8 @@ def _with_lanes_pooled(names: list[_Names], heads: Sequence[Head]) -> list[_Name
     """A final L001 is a lane if the headers give that lane, and other files the same run and index."""
     lanes: dict[Hashable, dict[int, str]] = {}
     for row, (own, head) in enumerate(zip(names, heads, strict=True)):
-        named, said = _FINAL_LANE.match(own.long), _CASAVA_HEADER.match(head.header)
-        if named and said and named[2] == said["lane"]:
-            lanes.setdefault((named[1], said["run"], head.index), {})[row] = named[1]
+        if (named := _FINAL_LANE.match(own.long)) and named[2] == lane_of(head.header):
+            lanes.setdefault((named[1], run_of(head.header), head.index), {})[row] = named[1]
     pooled = {
         row: _Names(sample, sample, library)
         for library, rows in lanes.items()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.heads import Head, are_short
-from catch_ml.formats.mate_marks import SEPARATORS, Hint
+from catch_ml.formats.mate_marks import Hint
 from catch_ml.formats.mates import (
     Pair,
     are_one_end,
@@ -137,7 +137,8 @@ def _check_single_reads(singles: Sequence[Head], others_are_paired: bool, notice
                 f"{first.source.name} and {second.source.name} are ends of the same reads, but are out of "
                 "step or have other files with those reads; give one original file for each mate"
             )
-    alike = list(named_as_pairs(singles))
+    # The last number of MinKNOW's files counts them.
+    alike = list(named_as_pairs([head for head in singles if not minknow.sample_of(head)]))
     for first, second in alike:
         in_step = first.names[0] == second.names[0]
         out_of_step = not in_step and not set(first.names).isdisjoint(second.names)
@@ -176,7 +177,7 @@ def _check_copies(heads: Sequence[Head], notices: list[str]) -> None:
     for pair in copies:
         short, long = sorted(pair, key=lambda head: len(head.stem))
         pooled = short.folder == long.folder and all(map(minknow.sample_of, pair))
-        if pooled or long.stem.startswith(tuple(short.stem + separator for separator in SEPARATORS)):
+        if pooled or Counter(short.words) < Counter(long.words):
             raise CatchError(
                 f"{short.source.name} and {long.source.name} hold the same reads; give only one of them"
             )

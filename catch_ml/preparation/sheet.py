@@ -89,6 +89,12 @@ def _rows(source: Source) -> pd.DataFrame:
         )
         return _without_header({row.line: [cell.strip() for cell in row.cells] for row in listed}, source)
     rows = read_columns(source, _COLUMNS, ["sample", "forward"])
+    for name, cells in rows.items() if "reverse" not in rows else ():
+        if name not in _COLUMNS and any(_is_reads(cell, source) for cell in cells[cells != rows["forward"]]):
+            raise CatchError(
+                f"{source.name}: the column {brief(str(name))} names FASTQ files too; call it reverse if "
+                "they are the mates, or else remove it"
+            )
     rows = rows.loc[~rows["sample"].str.startswith("#"), rows.columns.isin(_COLUMNS)]
     return _one_row_a_pair(rows, source) if "direction" in rows else rows
 
@@ -107,6 +113,10 @@ def _lists_files(cells: list[str], sheet: Source) -> bool:
 def _is_file(cell: str, sheet: Source) -> bool:
     """Or is meant to be one."""
     return bool(FASTQ_NAME.fullmatch(Path(cell).name)) or _path(cell, sheet).is_file()
+
+
+def _is_reads(cell: str, sheet: Source) -> bool:
+    return bool(FASTQ_NAME.fullmatch(Path(cell).name)) and _path(cell, sheet).is_file()
 
 
 def _without_header(rows: dict[int, list[str]], sheet: Source) -> pd.DataFrame:

@@ -1,4 +1,5 @@
 import random
+from contextlib import nullcontext
 
 import pytest
 from raw_reads import FORWARD, REVERSE, counts_of, ends_of, fragments, random_dna, records, save
@@ -124,3 +125,23 @@ def test_index_files_of_several_barcodes_are_refused(tmp_path, inserts, name, li
     sheet = save(tmp_path / "run.files", f"pool_R1.fq pool_R2.fq {name} NONE\n")
     with pytest.raises(CatchError, match=f"{name}: .* never demultiplexed"):
         catch_ml.prepare(sheet if listed else tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("lead", "header", "refused"),
+    [
+        ("{code}", "r{{0}}", True),
+        ("", "M1:7:FC:1:1:{{0}}:9 1:N:0:{code}", True),
+        ("", "{code}_{{0}} orig_bc=AAAAAAAAAAAA new_bc=AAAAAAAAAAAA", True),
+        ("", "M1:7:FC{code}:1:1:{{0}}:9 1:N:0:{code}", False),
+    ],
+)
+def test_samples_that_follow_one_another_are_refused_but_not_runs(tmp_path, inserts, lead, header, refused):
+    reads = fragments(inserts, PRIMERS) * 3
+    parts = (
+        records([lead.format(code=code) + read for read in reads], header.format(code=code))
+        for code in ("ACGAGTGC", "TCTCTATG")
+    )
+    pool = save(tmp_path / "pool.fq", "".join(parts))
+    with pytest.raises(CatchError, match="never demultiplexed") if refused else nullcontext():
+        catch_ml.prepare(pool)

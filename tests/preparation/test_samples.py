@@ -54,6 +54,7 @@ def pair(sample, name, marks="12"):
         [("mouse_1", "mouse_1.fq"), ("mouse_2", "mouse_2.fq"), ("mouse_3", "mouse_3.fq")],
         [("A", "A_S1_L001_R1_001.fastq"), ("B", "B_S2_L001_R1_001.fastq")],
         [("soil_R1", "soil_R1.fq"), ("soil_R2", "soil_R2.fq"), ("soil_R3", "soil_R3.fq")],
+        [("PCR1", "PCR1.fq"), ("WATER1", "WATER1.fq")],
         [("A", "A/left.fq", "A/right.fq")],
         [("A", "A_up.fq", "A_down.fq")],
         [("a_1", "fwd/a_1.fq", "rev/a_1.fq"), ("a_2", "fwd/a_2.fq", "rev/a_2.fq")],
@@ -144,3 +145,9 @@ def test_mistakes_in_a_sheet_are_named(tmp_path, rows, message):
     make(tmp_path, SHEET_LANES)
     with pytest.raises(CatchError, match=message):
         find_samples(save(tmp_path / "sheet.csv", f"sample,forward,reverse\n{rows}\n"))
+
+
+def test_mates_in_an_unknown_column_are_not_dropped(tmp_path):
+    make(tmp_path, SHEET_LANES)
+    with pytest.raises(CatchError, match=r"file2.* names FASTQ files too"):
+        find_samples(save(tmp_path / "sheet.csv", "sample,file,file2\nA,raw/a.fq,raw/b.fq\n"))

@@ -252,6 +252,59 @@ def test_single_reads_are_not_split(tmp_path, length):
     assert not lane.reverse
 
 
+@pytest.mark.parametrize("lengths", [(110, 110), (140, 100), (90, 150)])
+def test_qualities_show_where_mates_of_an_unknown_gene_meet(tmp_path, lengths):
+    gene = random_dna(random.Random(0), 400)
+    (joined,) = end_to_end(*ends_of([gene], *lengths))
+
+    def write_with(scores):
+        return save(tmp_path / "A.fq", "".join(f"@SRR1.{n}\n{joined}\n+\n{scores}\n" for n in range(60)))
+
+    two_reads = "".join("CCCCC".ljust(length, "G") for length in lengths)
+    assert result(write_with(two_reads)) == {"A": {gene[: lengths[0]]: 60}}
+    assert result(write_with("CCCCC".ljust(len(joined), "G"))) == {"A": {joined: 60}}
+
+
+def test_records_of_twice_a_kits_length_are_split(tmp_path):
+    gene = random_dna(random.Random(0), 400)
+    write(tmp_path, {"A.fq": (end_to_end(*ends_of([gene] * 60, 151, 151)), SRA)})
+    assert result(tmp_path) == {"A": {gene[:151]: 60}}
+
+
+def test_predict_refuses_mates_end_to_end(tmp_path, molecules):
+    write(tmp_path, {"A.fq": (end_to_end(*ends_of(molecules, 200, 200)), SRA)})
+    with pytest.raises(CatchError, match="both mates end to end"):
+        read_study(tmp_path / "A.fq")
+
+
+def test_one_adapter_and_barcode_on_both_ends_are_no_overlap(tmp_path, molecules):
+    tag = random_dna(random.Random(0), 68)
+    reads = [tag[n % 9 :] + read + reverse_complement(tag[n % 7 :]) for n, read in enumerate(molecules)]
+    (lane,) = find_samples(write(tmp_path, {"A.fq": (reads, "r{0}")})).lanes
+    assert not lane.reverse
+    assert read_study(tmp_path / "A.fq").amplicons.sizes.sum() == len(reads)
+
+
+def test_raw_reads_beside_clean_ones_are_refused(tmp_path, molecules):
+    for mate, letters in enumerate(ends_of(molecules), 1):
+        write(tmp_path, {f"{name}_{mate}.fq": (letters, casava(mate)) for name in ("A", "A.raw")})
+    with pytest.raises(CatchError, match="hold the same reads"):
+        find_samples(tmp_path)
+
+
+def test_undetermined_reads_alone_are_no_sample(tmp_path, molecules):
+    write(tmp_path, {"Undetermined_S0_L001_R1_001.fq": (molecules, casava(1, index=0))})
+    with pytest.raises(CatchError, match="never demultiplexed"):
+        find_samples(tmp_path)
+
+
+def test_a_users_folder_among_minknows_is_not_pooled(tmp_path, molecules):
+    for number, sample in enumerate(["gut", "soil"]):
+        header = f"{sample}{{0}} runid=4e5f barcode=barcode0{number}"
+        write(tmp_path, {f"fastq_pass/merged/{sample}.fq": (molecules, header)})
+    assert find_samples(tmp_path).samples == ["gut", "soil"]
+
+
 def test_sra_lite(tmp_path, molecules):
     rng = random.Random(2)
     for mate, letters in enumerate(ends_of(molecules * 3), 1):
