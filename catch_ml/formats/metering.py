@@ -20,6 +20,18 @@ _FIRST_GAP = np.uint8(ord("-"))  # "." follows it
 _GAPS_PER_BYTE = 10  # bzip2 packs reads in SILVA's 50,000 columns 3,000-fold, and their gaps are not held
 
 
+def check_unpacking(name: str, packed: int, size: int, lines: int = 0) -> None:
+    for unit, count, free, most in (
+        ("bytes", size, FREE_BYTES, MAX_BYTES_PER_BYTE),
+        ("lines", lines, FREE_LINES, MAX_LINES_PER_BYTE),
+    ):
+        if count > max(free, most * packed):
+            raise CatchError(
+                f"{name}: unpacks to more than the limit of {most} {unit} for each of its bytes, "
+                "which reads do not; if the file is sound, decompress it first"
+            )
+
+
 class _Meter(io.BufferedIOBase):
     """Compares as it goes, so that a long file is stopped as soon as a short one."""
 
@@ -41,15 +53,7 @@ class _Meter(io.BufferedIOBase):
 
     def add(self, size: int) -> None:
         self.bytes += size
-        for unit, count, free, most in (
-            ("bytes", self.bytes, FREE_BYTES, MAX_BYTES_PER_BYTE),
-            ("lines", self.lines, FREE_LINES, MAX_LINES_PER_BYTE),
-        ):
-            if count > max(free, most * self.packed):
-                raise CatchError(
-                    f"{self.name}: unpacks to more than the limit of {most} {unit} for each of its bytes, "
-                    "which reads do not; if the file is sound, decompress it first"
-                )
+        check_unpacking(self.name, self.packed, self.bytes, self.lines)
 
     read1 = read
 

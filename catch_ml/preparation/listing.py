@@ -7,7 +7,7 @@ from pathlib import Path
 
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats import qiime2
-from catch_ml.formats.manifest import MANIFEST
+from catch_ml.formats.manifest import MANIFEST, Manifest
 from catch_ml.formats.sources import Location, Source
 
 FASTQ_NAME = re.compile(r"[^.].*\.(fastq|fq)(\.(gz|bz2|xz|zst))?", re.IGNORECASE)
@@ -84,13 +84,15 @@ def _fastq_in(folder: Path, notices: list[str]) -> list[Path]:
 def _in_subfolders(folder: Path, follow_links: bool) -> Iterator[Path]:
     """Our own results are left out, and so is a second way to the same folder."""
     seen: set[Path] = set()
+    results: set[Path] = set()
     for root, folders, names in os.walk(folder, followlinks=follow_links):
         if (real := Path(root).resolve()) in seen:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(
-            name for name in folders if name[0] != "." and not Path(root, name, MANIFEST).exists()
-        )
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        if MANIFEST in names and (manifest := Manifest.read(Path(root))):
+            results.update(Path(root, name) for name in manifest.files)
         if Path(root) != folder:
-            yield from (Path(root, name) for name in names if FASTQ_NAME.fullmatch(name))
+            paths = (Path(root, name) for name in names if FASTQ_NAME.fullmatch(name))
+            yield from (path for path in paths if path not in results)

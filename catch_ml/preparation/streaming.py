@@ -10,6 +10,7 @@ import numpy as np
 from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.fastq import Batch
+from catch_ml.formats.metering import check_unpacking
 from catch_ml.formats.study import as_counted
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.losses import FATES, KEPT, account, loss_warnings, main_cause
@@ -73,6 +74,7 @@ class _Sample:
             (surveyed, records) for surveyed in lanes for records in surveyed.lane.batches()
         )
         self._tally, self._fates = Tally(), np.zeros(FATES, np.int64)
+        self._packed, self._unpacked = sum(each.lane.size for each in lanes), 0
         self._reading, self._adding = threading.Lock(), threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -99,6 +101,8 @@ class _Sample:
         reads, fates = self._plan.finish(mates, needs)
         sequences = sequences_of(reads, np.flatnonzero(fates == KEPT))
         with self._adding:
+            self._unpacked += sum(mate.bases.size + mate.scores.size for mate in mates)
+            check_unpacking(lane.forward.name, self._packed, self._unpacked)
             self._tally.add(sequences, reads.scores)
             self._fates += np.bincount(fates, minlength=FATES)
 

@@ -12,7 +12,7 @@ from compression import zstd
 
 import pytest
 
-from catch_ml import CatchError, read_study
+from catch_ml import CatchError, prepare, read_study
 from catch_ml.formats import metering, sequences
 from catch_ml.formats.sequences import read_records
 
@@ -132,3 +132,10 @@ def test_a_sample_for_each_record_is_refused_before_the_rest_is_read(monkeypatch
     (tmp_path / "input").write_text(records + ">last\nnot DNA!\n")
     with pytest.raises(CatchError, match="more than the limit of 1,000 samples"):
         read_study(tmp_path / "input")
+
+
+def test_raw_reads_that_unpack_too_far_are_refused(low_floors, tmp_path, community):
+    record = f"@read\n{community.sequences['real1']}\n+\n{'I' * 250}\n"
+    (tmp_path / "gut.fastq.zst").write_bytes(zstd.compress(record.encode() * 5000))
+    with pytest.raises(CatchError, match=r"gut\.fastq\.zst: unpacks to more than the limit"):
+        prepare(tmp_path)

@@ -255,6 +255,13 @@ def test_features_keep_their_counts_wherever_the_table_is_beside_them(cli, tmp_p
     assert "counts as one read" in catch_ml.read_study("copy/features.fasta").warnings[0]
 
 
+def test_reads_beside_results_are_still_found_and_the_results_are_not(cli, tmp_path, community):
+    for name in ("gut", "skin"):
+        save_study(tmp_path / "study" / name, community, [name])
+    cli("prepare", "study/gut", "-o", "study/gut")
+    assert catch_ml.prepare("study").amplicons.samples == ["gut", "skin"]
+
+
 def test_counts_from_memory_are_part_of_the_input(tmp_path, community):
     (tmp_path / "in.fasta").write_text(community.fasta("{id}"))
     counts = pd.DataFrame(community.counts, community.samples).T
