@@ -15,7 +15,7 @@ from catch_ml.alignment.patterns import find_pattern
 from catch_ml.core.arrays import Bytes, Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import PHRED_OFFSET
-from catch_ml.formats.fastq import LENGTH, Batch
+from catch_ml.formats.fastq import FASTQ_BLOCK, LENGTH, Batch
 from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
@@ -86,8 +86,10 @@ def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
 def _throughout(lane: Lane) -> list[Batch]:
     """A thousand or two of its reads, evenly spread, as the samples of a pool may follow one another."""
     kept: list[list[Batch]] = []
-    step = 1
-    for number, batches in enumerate(lane.batches(_BYTES_PROBED[-1])):
+    step, block = 1, int(np.clip(lane.size // _PLACES_PROBED, _BYTES_PROBED[-1], FASTQ_BLOCK))
+    if lane.reverse != lane.forward:  # this pass comes on top of the work, so a second file is spared
+        lane = lane._replace(reverse=None)
+    for number, batches in enumerate(lane.batches(block)):
         if number % step == 0:
             kept.append([batch.part(slice(_READS_A_PLACE)) for batch in batches])
         if len(kept) == 2 * _PLACES_PROBED:

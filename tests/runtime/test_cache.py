@@ -116,5 +116,8 @@ def test_damaged_code_is_replaced_and_read_only_code_is_used(root, tmp_path):
     assert run() == "42 0.5 1\n"
     path.parent.chmod(0o555)
     # Permissions bind root only without this capability.
-    assert run(*["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)) == "42 0.5 2\n"
+    bound = [shutil.which("setpriv", path=os.defpath), "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    if None in bound:
+        pytest.skip("root needs setpriv for the rest")
+    assert run(*bound) == "42 0.5 2\n"
     path.parent.chmod(0o755)

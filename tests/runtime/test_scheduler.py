@@ -184,11 +184,12 @@ def test_run_is_the_same(cli, cluster, reads, tmp_path, method):
 
 
 def test_a_bad_file_is_named(cli, cluster, tmp_path):
-    """The fault lies beyond what the client surveys."""
+    """The fault lies beyond what the client surveys, which is all of a sample only if it is the only one."""
     record = f"@r\n{'ACGGT' * 40}\n+\n{'I' * 199}5\n"
     (tmp_path / "a.fastq").write_text(record * 12_000 + "@last\nACGT\n+\nII\n")
+    (tmp_path / "b.fastq").write_text(record * 100)
     (line,) = cli(
-        "run", "a.fastq", "-o", "out", "--scheduler", cluster.address, "-q", status=1
+        "run", "a.fastq", "b.fastq", "-o", "out", "--scheduler", cluster.address, "-q", status=1
     ).stderr.splitlines()
     assert line.startswith("Error: a.fastq") and "on worker" in line
 
