@@ -21,10 +21,10 @@ from catch_ml.runtime.parallel import Progress, no_progress
 QIIME2_SCRIPT = "import-into-qiime2.sh"
 
 
-def filtered_files(study: Study, stems: tuple[str, str] = STEMS[PREDICTIONS]) -> list[str]:
-    """The names that `write_filtered` uses."""
+def filtered_files(study: Study) -> list[str]:
+    """The names that `write_filtered` uses by default."""
     files: list[SequenceFile | None] = [*study.files]
-    names = [_output_name(study, file, stem) for file in files or [None] for stem in stems]
+    names = [_output_name(study, file, stem) for file in files or [None] for stem in STEMS[PREDICTIONS]]
     return (
         names
         + (study.table.file_names if study.table else [])

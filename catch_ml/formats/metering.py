@@ -82,4 +82,4 @@ class Metered(Source):
     @property
     def share_read(self) -> float:
         """How far the latest reading has come."""
-        return self._meters[-1].packed / (self.path.stat().st_size if self.path else len(self.content))
+        return self._meters[-1].packed / self.stored_size

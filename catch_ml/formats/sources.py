@@ -76,6 +76,11 @@ class Source:
         name = Path(Path(self.name).name)
         return Path(name.stem) if name.suffix.lower() in COMPRESSIONS else name
 
+    @property
+    def stored_size(self) -> int:
+        """Bytes before unpacking. A member of an archive counts as the whole of it."""
+        return self.path.stat().st_size if self.path else len(self.content)
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed according to their content. Do nothing but read inside the block."""

@@ -26,13 +26,11 @@ class Limit(NamedTuple):
                 f"{source.name}: has more than the limit of {self.most:,} {self.what}; "
                 "split the study, or leave out rare sequences"
             )
-        if amount > self.per_megabyte:
-            stored = source.path.stat().st_size if source.path else len(source.content)
-            if amount > self.per_megabyte * stored / 1e6:
-                raise CatchError(
-                    f"{source.name}: has more than the limit of {self.per_megabyte:,} {self.what} for each "
-                    f"megabyte of the file; if it is not damaged, {remedy}"
-                )
+        if amount > self.per_megabyte and amount > self.per_megabyte * source.stored_size / 1e6:
+            raise CatchError(
+                f"{source.name}: has more than the limit of {self.per_megabyte:,} {self.what} for each "
+                f"megabyte of the file; if it is not damaged, {remedy}"
+            )
 
 
 ROWS = Limit("rows", 50_000_000, 2_000_000)  # labels and mothur's groups have one for each read

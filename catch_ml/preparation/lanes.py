@@ -30,7 +30,7 @@ class Lane(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(map(size_of, self.files))
+        return sum(file.stored_size for file in self.files)
 
     def batches(self, block: int = FASTQ_BLOCK) -> Iterator[Sequence[Batch]]:
         """A batch for each of `files` at a time."""
@@ -59,8 +59,3 @@ class Layout:
         """The files that are read, which outputs must not replace."""
         sources = [*(file for lane in self.lanes for file in lane.files), *self.beside]
         return list(dict.fromkeys(source.path for source in sources if source.path))
-
-
-def size_of(source: Source) -> int:
-    """Bytes on disk. A member of an archive counts as the whole of it."""
-    return source.path.stat().st_size if source.path else 0

@@ -19,7 +19,7 @@ from catch_ml.formats.fastq import FASTQ_BLOCK, LENGTH, Batch
 from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
-from catch_ml.preparation.lanes import Lane, Layout, size_of
+from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.primers import detected_primers, given_primers
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
@@ -54,7 +54,7 @@ def never_demultiplexed(source: Source, evidence: str, otherwise: str = "") -> C
 
 def check_indexes(indexes: Sequence[Source]) -> None:
     """A sample may have two files of index reads."""
-    for source in sorted(indexes, key=size_of, reverse=True)[: 2 * len(_BYTES_PROBED)]:
+    for source in sorted(indexes, key=lambda file: file.stored_size, reverse=True)[: 2 * len(_BYTES_PROBED)]:
         batch = first_batch(source, _INDEX_BYTES_PROBED)
         if batch and _are_several_barcodes(_as_tags(batch.letters())):
             raise never_demultiplexed(source, "holds the barcodes of several samples")

@@ -115,7 +115,8 @@ def _whole(source: Source, value_limit: Limit | None = None) -> bytes:
                 values += len(block) - len(block.translate(None, b",:[{"))
                 value_limit.check(source, values)
     BIOM_BYTES.check(source, size)
-    return source.read_bytes()
+    with source.open() as stream:
+        return stream.read()
 
 
 def _check_declared_sizes(source: Source, file: Any) -> None:
