@@ -9,6 +9,7 @@ from catch_ml.core.errors import CatchError, brief
 
 MAX_LENGTH = 20_000  # four times a whole ribosomal operon, and positions still fit in 16 bits
 MIN_JUDGED = 40  # bases: a shorter read has no room for a telling stretch of each of two parents
+MATE_GAP = "N" * 10  # between mates that do not meet, for any number of bases; as DADA2 joins them
 PAST_MAX_LENGTH = f"is longer than the limit of {MAX_LENGTH:,} bases; give amplicons, not genomes"
 IUPAC = {letter: IUPACData.ambiguous_dna_values[letter] for letter in IUPACData.ambiguous_dna_letters}
 

@@ -32,7 +32,8 @@ class Prepared(Result):
     """Unique sequences with their counts and mean qualities, and what became of the other reads.
 
     `kept` has the reads of each sample that are left after each step, and `dropped` those lost to each
-    cause. A pair counts as one read. `parameters` holds the settings as they were used.
+    cause. A pair counts as one read. `parameters` holds the settings as they were used. `amplicon_of` names
+    the amplicon of each sequence, by its primers.
     """
 
     amplicons: Amplicons
@@ -43,6 +44,7 @@ class Prepared(Result):
     inputs: list[Path]
     notices: list[str]
     warnings: list[str]
+    amplicon_of: list[str]
 
     @property
     def summary(self) -> dict[str, Any]:

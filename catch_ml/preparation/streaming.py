@@ -47,9 +47,9 @@ def prepare_samples(
         notices += turned.notices
     kept, dropped = account(fates, list(samples), survey.plan.merges)
     warnings = doubts + survey.warnings + loss_warnings(fates, list(samples))
-    return Prepared(
-        amplicons, qualities, kept, dropped, survey.plan.described(), layout.paths, notices, warnings
-    )
+    names = [survey.plan.primers.names or "no primers"] * len(amplicons)
+    parameters = survey.plan.described()
+    return Prepared(amplicons, qualities, kept, dropped, parameters, layout.paths, notices, warnings, names)
 
 
 class _SurveyedLane(NamedTuple):
