@@ -22,7 +22,7 @@ from catch_ml.formats.fastq import LENGTH, LETTERS, QUALITIES, Batch
 from catch_ml.formats.heads import Head, first_batch
 from catch_ml.formats.mates import LONG_FOLD, LONGEST_PAIR, fold_of, short_records, usual_fold
 from catch_ml.preparation.primers import ADAPTERS
-from catch_ml.tidying.known_primers import INNER_SITES, PRIMERS
+from catch_ml.tidying.known_primers import CONSERVED_SITES
 
 _WORD = 14  # bases of a conserved site, or of an overlap: too many to match by chance
 _SHORTEST = 100  # bases: two reads of 50
@@ -182,9 +182,8 @@ def _between_strands(letters: str) -> range:
 @cache
 def _site_words() -> dict[str, bool]:
     """The ends of conserved sites, and whether each is of the sense strand."""
-    sites = [(primer.sequence, primer.forward) for primer in PRIMERS] + [(site, True) for site in INNER_SITES]
     words: dict[str, bool] = {}
-    for site, sense in sites:
+    for site, sense in CONSERVED_SITES:
         for bases in product(*(IUPAC[letter] for letter in site[-_WORD:])):
             words |= {"".join(bases): sense, reverse_complement("".join(bases)): not sense}
     return words

@@ -14,9 +14,8 @@ from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.letters import MAX_LENGTH, reverse_complement
 from catch_ml.runtime.jit import kernel
-from catch_ml.tidying.known_primers import INNER_SITES, PRIMERS
+from catch_ml.tidying.known_primers import CONSERVED_SITES
 
-_SITES = [(primer.sequence, primer.forward) for primer in PRIMERS] + [(site, True) for site in INNER_SITES]
 _BASES_SEARCHED_FOR_SITES = 300_000  # bounds the time; later families follow the others
 _RIBOSOMAL_SHARE = 0.25  # of sequences: with fewer, sites are chance matches in some other gene
 _MIXED_SHARE = 0.1  # of sequences: with fewer on the other strand, the given one beats a guess
@@ -103,7 +102,7 @@ def _strands_by_sites(packed: Packed, founders: Longs) -> Longs:
     """1 for a founder on the sense strand, -1 for one on the other, 0 where no site tells."""
     searched = founders[np.cumsum(packed.lengths[founders]) <= _BASES_SEARCHED_FOR_SITES]
     votes = np.zeros(len(founders), np.int64)
-    for site, forward in _SITES:
+    for site, forward in CONSERVED_SITES:
         for at_end in (False, True):
             # One edit is allowed only in sites long enough to stay specific.
             found = find_pattern(packed, searched, site, at_end=at_end, reach=MAX_LENGTH, error_rate=0.057)
