@@ -1,5 +1,6 @@
 """Find a short IUPAC pattern near an end of each read, with Myers' (1999) bit-parallel edit distance."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,18 +40,24 @@ def find_pattern(
     With `min_overlap` the read may begin inside the pattern, if that many of its bases remain.
     The match with the fewest edits wins, then the outermost. An N in a read is an edit.
     """
-    if not 0 < len(pattern) <= MAX_PATTERN or not set(pattern) <= set(IUPAC):
-        raise CatchError(f"primer {pattern!r} must be 1 to {MAX_PATTERN} upper-case IUPAC letters")
-    masks = np.zeros(UNKNOWN + 1, np.int64)
-    for position, letter in enumerate(pattern):
-        for base in IUPAC[letter]:
-            masks[("TGCA" if at_end else "ACGT").index(base)] |= 1 << position
+    masks = _masks(pattern, at_end)
     optional = max(0, len(pattern) - (min_overlap or len(pattern)))
     found = Hits(np.empty(len(rows), np.int64), np.empty(len(rows), np.int64))
     _match_rows(packed, np.ascontiguousarray(rows), masks, len(pattern), optional, at_end, reach, *found)
     compared = np.minimum(found.depth, len(pattern)) if optional else len(pattern)
     found.depth[found.edits > error_rate * compared * (1 - pattern.count("N") / len(pattern))] = 0
     return found
+
+
+@lru_cache(1024)
+def _masks(pattern: str, complement: bool) -> Longs:
+    if not 0 < len(pattern) <= MAX_PATTERN or not set(pattern) <= set(IUPAC):
+        raise CatchError(f"primer {pattern!r} must be 1 to {MAX_PATTERN} upper-case IUPAC letters")
+    masks = [0] * (UNKNOWN + 1)
+    for position, letter in enumerate(pattern):
+        for base in IUPAC[letter]:
+            masks[("TGCA" if complement else "ACGT").index(base)] |= 1 << position
+    return np.array(masks, np.int64)
 
 
 @kernel

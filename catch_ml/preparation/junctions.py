@@ -21,7 +21,7 @@ from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.fastq import LENGTH, LETTERS, QUALITIES, Batch
 from catch_ml.formats.heads import Head, first_batch
 from catch_ml.formats.mates import LONG_FOLD, LONGEST_PAIR, fold_of, short_records, usual_fold
-from catch_ml.preparation.primers import ADAPTERS
+from catch_ml.preparation.adapters import ADAPTERS
 from catch_ml.tidying.known_primers import CONSERVED_SITES
 
 _WORD = 14  # bases of a conserved site, or of an overlap: too many to match by chance

@@ -18,8 +18,10 @@ from catch_ml.core.errors import listed
     TOO_LONG,
     UNKNOWN_BASES,
     MANY_ERRORS,
-) = range(9)
-FATES = 9
+    DARK,
+    PHIX,
+) = range(11)
+FATES = 11
 
 _HEAVY_LOSS = 0.25  # of a study's reads, to one cause
 _FEW_READS = 100  # a blank that loses most of these is no news
@@ -39,7 +41,7 @@ LOSSES = {
         "no_overlap",
         "merged",
         "do not overlap their mates",
-        "the amplicon is too long for the reads, or their ends are poor or were cut; try --forward-only",
+        "their ends are poor or were cut, or --merge forbids joining them; try --forward-only",
     ),
     AMBIGUOUS_OVERLAP: Loss(
         "ambiguous_overlap", "merged", "meet their mates inside a repeat", "try --forward-only"
@@ -72,6 +74,13 @@ LOSSES = {
         "have too many expected errors",
         "their quality is low; raise --max-errors or cut poor ends with --truncate",
     ),
+    DARK: Loss(
+        "dark_clusters",
+        "filtered",
+        "run into a stretch of G",
+        "a two-colour machine lost their signal; cut such ends off with --truncate, or use --forward-only",
+    ),
+    PHIX: Loss("phix", "filtered", "are PhiX", "that is the sequencer's control, and no part of a sample"),
 }
 
 

@@ -63,7 +63,7 @@ _TABLES = _tables()
 def merge(
     forward: Reads, reverse: Reads, min_overlap: int, max_differences: int | None
 ) -> tuple[Reads, Bytes]:
-    """A read per pair, empty where it could not be merged, and each pair's fate.
+    """A read per pair, and each pair's fate. Mates that could not be merged follow one another, on one strand.
 
     What a read has beyond the start of its mate is adapter, and is dropped.
     """
@@ -99,15 +99,11 @@ def _merge_pairs(
         bases, scores = forward.bases[start:stop], forward.scores[start:stop]
         _vote(bases, start, mate, scratch)
         shift, fate = _best_shift(bases, scores, mate, mate_scores, min_overlap, scratch.votes, tables.odds)
-        end = merged.starts[pair]
-        if fate == KEPT:
-            joined, joined_scores = merged.bases[end:], merged.scores[end:]
-            differences = _join(bases, scores, mate, mate_scores, shift, tables, joined, joined_scores)
-            if differences > max_differences:
-                fate = MANY_DIFFERENCES
-            else:
-                end += shift + len(mate)
-        fates[pair], merged.starts[pair + 1] = fate, end
+        shift, end = shift if fate == KEPT else len(bases), merged.starts[pair]
+        joined, joined_scores = merged.bases[end:], merged.scores[end:]
+        if _join(bases, scores, mate, mate_scores, shift, tables, joined, joined_scores) > max_differences:
+            fate = MANY_DIFFERENCES
+        fates[pair], merged.starts[pair + 1] = fate, end + shift + len(mate)
 
 
 @step

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from catch_ml.alignment.encoding import UNKNOWN, encode
+from catch_ml.alignment.encoding import UNKNOWN, encode, pack
 from catch_ml.alignment.patterns import find_pattern
 from catch_ml.core.arrays import Bytes, Longs
 from catch_ml.core.errors import CatchError
@@ -20,11 +20,12 @@ from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.lanes import Lane, Layout
-from catch_ml.preparation.primers import detected_primers, given_primers
+from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
-from catch_ml.preparation.trimming import window
+from catch_ml.preparation.trimming import distinct, window
 from catch_ml.tidying.known_primers import PRIMERS
+from catch_ml.tidying.primers import find_primers
 
 # Of the largest lanes, as a pool is larger than a sample. In the 1,700 reads of the first, each of 384
 # barcodes comes several times. The others are in case that one is odd.
@@ -125,11 +126,12 @@ def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
     if any(_are_several_barcodes(starts[rows, first : first + _WIDTH], templates) for first in (0, 4, 8)):
         return True
     # Samples may share few templates. Then the primer tells, unless it is only a site in the gene.
-    given = given_primers(settings.forward_primer) + given_primers(settings.reverse_primer)
-    if any(_precede(primer.pattern, reads, starts) for primer in given):
+    if any(_precede(primer.sequence, reads, starts) for group in Given.of(settings) for primer in group):
         return True
-    listed = any(_precede(primer.sequence, reads, starts) for primer in PRIMERS)
-    return listed and bool(detected_primers(reads, reads.lengths > 0, False))
+    if not any(_precede(primer.sequence, reads, starts) for primer in PRIMERS):
+        return False
+    uniques = distinct(reads, reads.lengths > 0)
+    return bool(find_primers(pack(uniques.sequences), uniques.sizes, at_end=False))
 
 
 def _precede(primer: str, reads: Reads, starts: Bytes) -> bool:

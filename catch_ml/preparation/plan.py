@@ -5,100 +5,127 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from catch_ml.core.arrays import Bytes, Flags
+from catch_ml.core.arrays import Bytes, Flags, Longs
 from catch_ml.core.letters import MAX_LENGTH
-from catch_ml.preparation.losses import KEPT, NO_PRIMER, TOO_SHORT
+from catch_ml.preparation.adapters import adapter_starts
+from catch_ml.preparation.artefacts import from_phix, lit_lengths
+from catch_ml.preparation.assays import BARE, Assay, Inserts, find_inserts
+from catch_ml.preparation.losses import AMBIGUOUS_OVERLAP, DARK, KEPT, NO_OVERLAP, NO_PRIMER, PHIX, TOO_SHORT
 from catch_ml.preparation.merging import merge
-from catch_ml.preparation.primers import Inserts, Primers, adapter_starts, find_inserts
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.settings import ReadSettings
-from catch_ml.preparation.trimming import cut, filtered, take, window
-
-
-class Needs(NamedTuple):
-    """Whether a lane's reads are searched for primers, and are dropped without one or the other."""
-
-    search: bool = False
-    forward: bool = False
-    reverse: bool = False
+from catch_ml.preparation.swapping import Swapper
+from catch_ml.preparation.trimming import cut, filtered, outer_parts, window
 
 
 class Fragments(NamedTuple):
-    """A read for each record or pair, its fate so far, and whether it fell short of `--truncate`."""
+    """A read for each record or pair, and its fate so far.
+
+    Mates that are `apart` follow one another, and the forward one stops at the `seam`. A read that went
+    `dark` has lost its tail of G. A `short` one fell short of `--truncate`.
+    """
 
     reads: Reads
     fates: Bytes
+    apart: Flags
+    seams: Longs
+    dark: Flags
     short: Flags
+
+
+class Finished(NamedTuple):
+    """Each read as far as it came, its fate and its assay. A `joined` one has the two halves, without a gap."""
+
+    reads: Reads
+    fates: Bytes
+    assays: Longs
+    joined: Flags
 
 
 @dataclass
 class Plan:
-    """`open_ended` reads stop where the sequencer did. `common_length` cuts inserts but drops none."""
+    """`open_ended` reads stop where the sequencer did. `common_length` cuts inserts but drops none.
+
+    `halves` are the bases kept from each end of a pair that does not overlap. `min_lengths` go by assay.
+    If reads of several assays can be kept, the plan `marks` each sequence with its own.
+    """
 
     settings: ReadSettings
     merges: bool = False
     open_ended: bool = False
-    swaps_mates: bool = False
+    swapper: Swapper | None = None
     adapters: list[str] = field(default_factory=list)
-    primers: Primers = field(default_factory=lambda: Primers([], []))
+    assays: list[Assay] = field(default_factory=lambda: [BARE])
+    halves: tuple[int, int] | None = None
     common_length: int | None = None
-    min_length: int = 1
+    min_lengths: list[int] = field(default_factory=lambda: [1])
     max_errors: float = 2.0
     mixed_strands: bool = False
+    marks: bool = False
 
-    def finish(self, mates: list[Reads], needs: Needs) -> tuple[Reads, Bytes]:
-        """The reads that were kept, with empty ones in place of the others, and each one's fate."""
-        reads, fates, short = self.fragments(mates)
-        if needs.search:
-            inserts = self.inserts(reads)
-            lacking = (needs.forward & ~inserts.has_forward) | (needs.reverse & ~inserts.has_reverse)
-            fates[lacking & (fates == KEPT)] = NO_PRIMER
-            reads = cut(reads, inserts.cuts)
+    def finish(self, fragments: Fragments, keeps_bare: bool) -> Finished:
+        """Reads without primers are dropped unless their lane `keeps_bare` ones."""
+        reads, fates, apart = fragments.reads, fragments.fates.copy(), fragments.apart
+        inserts = self.inserts(reads)
+        reads = reads if self.assays == [BARE] else cut(reads, inserts.cuts)
+        lengths, joined = reads.lengths, np.zeros(len(fates), bool)
+        if self.halves and apart.any():
+            lefts = inserts.before(fragments.seams)
+            joined = apart & (lefts >= self.halves[0]) & (lengths - lefts >= self.halves[1])
+            reads, fates[joined] = outer_parts(reads, joined, *self.halves), KEPT
         if self.common_length:
             reads = window(reads, 0, self.common_length)
-        fates[short & (fates == KEPT)] = TOO_SHORT
+            lengths = reads.lengths
+        ends_well = np.where(apart, joined, self.merges | inserts.complete | (lengths == self.common_length))
+        fates[fragments.dark & ~ends_well & (fates != PHIX)] = DARK
+        if not keeps_bare:
+            fates[self.are_bare(inserts) & (fates == KEPT)] = NO_PRIMER
+        fates[fragments.short & (fates == KEPT)] = TOO_SHORT
         longest = min(self.settings.max_length or MAX_LENGTH, MAX_LENGTH)
-        fates = filtered(reads, fates, self.min_length, longest, self.max_errors)
-        return window(reads, 0, reads.lengths * (fates == KEPT)), fates
+        shortest = np.array(self.min_lengths)[inserts.assays]
+        fates = filtered(reads, fates, lengths < shortest, lengths > longest, self.max_errors)
+        return Finished(reads, fates, inserts.assays, joined)
 
     def fragments(self, mates: list[Reads]) -> Fragments:
         """Merge the pairs, or else cut the adapters off single reads."""
-        if self.swaps_mates:
-            mates = [self._from_forward_primer(*mates)]
-        mates = mates[: 1 + self.merges]
-        short = np.zeros(len(mates[0].lengths), bool)
+        mates = [self.swapper.forward_mates(*mates)] if self.swapper else mates[: 1 + self.merges]
+        short, dark = np.zeros((2, len(mates[0].lengths)), bool)
         for mate, (first, stop) in enumerate(self.settings.windows[: len(mates)]):
-            if first or stop:
-                short |= mates[mate].lengths < stop
-                mates[mate] = window(mates[mate], first, stop or MAX_LENGTH)
+            reads = mates[mate]
+            short |= reads.lengths < stop
+            stops = np.minimum(adapter_starts(reads, self.adapters), stop or MAX_LENGTH)
+            dark |= (lit := lit_lengths(reads)) < stops
+            if first or ((stops := np.minimum(stops, lit)) < reads.lengths).any():
+                mates[mate] = window(reads, first, np.minimum(stops, lit))
+        reads, fates = mates[0], np.full(len(short), KEPT, np.uint8)
         if self.merges:
-            forward, reverse = mates
-            limits = self.settings.min_overlap, self.settings.max_differences
-            return Fragments(*merge(forward, reverse, *limits), short)
-        reads = window(mates[0], 0, adapter_starts(mates[0], self.adapters)) if self.adapters else mates[0]
-        return Fragments(reads, np.full(len(short), KEPT, np.uint8), short)
+            reads, fates = merge(mates[0], mates[1], self.settings.min_overlap, self.settings.max_differences)
+        fates[from_phix(reads)] = PHIX
+        apart = (fates == NO_OVERLAP) | (fates == AMBIGUOUS_OVERLAP)
+        return Fragments(reads, fates, apart, mates[0].lengths, dark, short)
 
     def inserts(self, reads: Reads) -> Inserts:
-        return find_inserts(reads, self.primers, self.open_ended)
+        return find_inserts(reads.packed, self.assays, self.open_ended)
+
+    def are_bare(self, inserts: Inserts) -> Flags:
+        return np.array([assay.is_bare for assay in self.assays])[inserts.assays]
 
     def described(self) -> dict[str, Any]:
         """The settings as they were used, for the summary."""
         trim_left, truncate = map(list, zip(*self.settings.windows[: 1 + self.merges], strict=True))
+        starts, ends, _ = zip(*self.assays, strict=True)
         return {
             "merged": self.merges,
-            "forward_primers": [primer.pattern for primer in self.primers.forward],
-            "reverse_primers": [primer.pattern for primer in self.primers.reverse],
+            "forward_primers": list(dict.fromkeys(site.primer.sequence for site in starts if site)),
+            "reverse_primers": list(dict.fromkeys(site.primer.sequence for site in ends if site)),
             "adapters": self.adapters,
             "trim_left": trim_left,
             "truncate": truncate,
             "min_overlap": self.settings.min_overlap,
             "max_differences": self.settings.max_differences,
+            "joined_halves": self.halves and list(self.halves),
             "common_length": self.common_length,
-            "min_length": self.min_length,
+            "min_length": min(self.min_lengths[:-1] or self.min_lengths),
             "max_length": self.settings.max_length,
             "max_errors": self.max_errors,
         }
-
-    def _from_forward_primer(self, first: Reads, second: Reads) -> Reads:
-        turned = self.inserts(first).cuts.turned
-        return take(Reads.joined([first, second]), np.arange(len(turned)) + len(turned) * turned)

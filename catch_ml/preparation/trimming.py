@@ -1,15 +1,21 @@
 """Cut reads down to their inserts, and filter them by length and expected errors."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from catch_ml.alignment.encoding import UNKNOWN, decode
+from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Bytes, Flags, Floats, Longs
 from catch_ml.preparation.losses import KEPT, MANY_ERRORS, TOO_LONG, TOO_SHORT, UNKNOWN_BASES
 from catch_ml.preparation.merging import ERROR_RATES, turn_read
 from catch_ml.preparation.reads import Reads
 from catch_ml.runtime.jit import kernel
+from catch_ml.tidying.ends import END_ZONE
+
+_CLEAR_END = 0.2  # expected errors
 
 
 class Cuts(NamedTuple):
@@ -18,6 +24,10 @@ class Cuts(NamedTuple):
     first: Longs
     stop: Longs
     turned: Flags
+
+    def only(self, chosen: Flags, lengths: Longs) -> Cuts:
+        """The reads that are not `chosen` stay whole."""
+        return Cuts(self.first * chosen, np.where(chosen, self.stop, lengths), self.turned & chosen)
 
 
 def cut(reads: Reads, cuts: Cuts) -> Reads:
@@ -40,6 +50,29 @@ def window(reads: Reads, first: int | Longs, stop: int | Longs) -> Reads:
     )
 
 
+def outer_parts(reads: Reads, chosen: Flags, left: int, right: int) -> Reads:
+    """The `chosen` reads keep only their first `left` bases and their last `right`."""
+    firsts = np.column_stack([reads.starts[:-1], reads.starts[1:] - right * chosen]).ravel()
+    lengths = np.column_stack([np.where(chosen, left, reads.lengths), right * chosen]).ravel()
+    parts = _pieces(reads, firsts, lengths, np.zeros(len(firsts), bool))
+    return parts._replace(starts=parts.starts[::2].copy())
+
+
+def passing_lengths(reads: Reads, max_errors: float) -> Longs:
+    """How many of each read's first bases get through the filter."""
+    rates = np.where(reads.bases == UNKNOWN, max_errors + 1, ERROR_RATES[reads.scores])
+    errors = np.concatenate([[0], np.cumsum(rates)])
+    stops = np.searchsorted(errors, errors[reads.starts[:-1]] + max_errors, "right") - 1
+    return np.minimum(stops - reads.starts[:-1], reads.lengths)
+
+
+def has_clear_ends(reads: Reads, only_start: bool) -> Flags:
+    """Whether a read's primers would seldom be misread."""
+    firsts = [np.zeros_like(reads.lengths), np.maximum(reads.lengths - END_ZONE, 0)][: 2 - only_start]
+    errors = [expected_errors(window(reads, first, first + END_ZONE)) for first in firsts]
+    return np.max(errors, axis=0) <= _CLEAR_END
+
+
 def expected_errors(reads: Reads) -> Floats:
     """Infinite for a read with an unknown base."""
     errors = np.empty(len(reads.starts) - 1)
@@ -47,10 +80,10 @@ def expected_errors(reads: Reads) -> Floats:
     return errors
 
 
-def filtered(reads: Reads, fates: Bytes, min_length: int, max_length: int, max_errors: float) -> Bytes:
+def filtered(reads: Reads, fates: Bytes, short: Flags, long: Flags, max_errors: float) -> Bytes:
     """`fates`, with the first test that each read so far kept fails."""
-    lengths, errors = reads.lengths, expected_errors(reads)
-    tests = [lengths < min_length, lengths > max_length, np.isinf(errors), errors > max_errors]
+    errors = expected_errors(reads)
+    tests = [short, long, np.isinf(errors), errors > max_errors]
     causes = np.select(tests, [TOO_SHORT, TOO_LONG, UNKNOWN_BASES, MANY_ERRORS], KEPT)
     return np.where(fates == KEPT, causes, fates).astype(np.uint8)
 
@@ -59,6 +92,15 @@ def sequences_of(reads: Reads, rows: Longs) -> list[str]:
     text = decode(reads.bases)
     spans = zip(reads.starts[rows].tolist(), reads.starts[rows + 1].tolist(), strict=True)
     return [text[start:stop] for start, stop in spans]
+
+
+def distinct(reads: Reads, chosen: Flags) -> Amplicons:
+    return counted(Counter(sequences_of(reads, np.flatnonzero(chosen & (reads.lengths > 0)))))
+
+
+def counted(sequences: Counter[str]) -> Amplicons:
+    sizes = np.array(list(sequences.values()), np.int64).reshape(-1, 1)
+    return Amplicons.merged(list(sequences), coo_array(sizes), ["survey"])
 
 
 def _pieces(reads: Reads, firsts: Longs, lengths: Longs, turned: Flags) -> Reads:

@@ -10,7 +10,7 @@ from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
-from catch_ml.preparation.streaming import prepare_samples
+from catch_ml.preparation.gathering import prepare_samples
 from catch_ml.runtime.parallel import Progress, no_progress
 
 

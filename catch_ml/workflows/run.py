@@ -30,7 +30,7 @@ from catch_ml.inference.methods import METHODS, settings_of
 from catch_ml.inference.result import NamedFeatures
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
-from catch_ml.preparation.streaming import prepare_samples
+from catch_ml.preparation.gathering import prepare_samples
 from catch_ml.report.files import MULTIQC, REPORT, write_page
 from catch_ml.report.page import Html, Section
 from catch_ml.report.run import run_sections

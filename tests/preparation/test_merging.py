@@ -137,8 +137,8 @@ def test_merging_agrees_with_vsearch(shared, tmp_path, pair):
     }
     ours = {}
     for left, right in bulk.paired_batches(forward, reverse):
-        merged, _ = merge(bulk.decoded(left, 33, forward), bulk.decoded(right, 33, reverse), 12, None)
-        ours |= {left.header(row): read for row, read in enumerate(as_list(merged)) if read[0]}
+        merged, fates = merge(bulk.decoded(left, 33, forward), bulk.decoded(right, 33, reverse), 12, None)
+        ours |= {left.header(row): read for row, read in enumerate(as_list(merged)) if fates[row] == KEPT}
     both = ours.keys() & theirs.keys()
     assert len(both) >= 0.999 * len(theirs) > 1000
     assert [name for name in both if ours[name][0] != theirs[name][0]] == []

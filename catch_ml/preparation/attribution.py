@@ -1,0 +1,189 @@
+"""Settle which amplicons a library has and which samples lack primers, or ask for the primers."""
+
+from collections import Counter
+
+import numpy as np
+
+from catch_ml.alignment.encoding import pack
+from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.arrays import Flags, Longs
+from catch_ml.core.errors import CatchError, listed
+from catch_ml.core.letters import reverse_complement
+from catch_ml.preparation.assays import BARE, Assay, Inserts, find_inserts
+from catch_ml.preparation.discovery import Surveyed, find_assays
+from catch_ml.preparation.lanes import Lane
+from catch_ml.preparation.lengths import DIMER
+from catch_ml.preparation.primers import Given, says_absent
+from catch_ml.preparation.reads import Reads
+from catch_ml.preparation.settings import ReadSettings
+from catch_ml.preparation.trimming import counted, cut, distinct, has_clear_ends, sequences_of, take, window
+from catch_ml.preparation.unlisted import Heads, template_heads
+from catch_ml.tidying.primers import lenient_hits
+from catch_ml.tidying.sites import REACH
+
+SOME_TURNED = 0.02  # of reads: fewer may fit the other way round by chance
+_PROBED, _STRAYS_PROBED = 200, 2000  # reads in which all listed primers are sought
+_READS_PROBED = 20  # of each lane: a majority is plain among so few
+_FIRST_WORD = 8  # bases after a primer, which are conserved but seldom met by chance
+_HARDLY_ANY = 0.01  # of reads
+_ANY = Given([], [])
+
+
+class Attribution:
+    """`assays` end with one for reads without primers, which count in the lanes that `keep_bare` ones.
+
+    `whole` marks the reads that are not known to stop at the sequencer's last cycle.
+    """
+
+    def __init__(self, lanes: list[Lane], settings: ReadSettings, open_ended: bool) -> None:
+        self.assays = [BARE]
+        self.keep_bare = np.ones(len(lanes), bool)
+        self.notices: list[str] = []
+        self.warnings: list[str] = []
+        self._lanes, self._open_ended, self._given = lanes, open_ended, Given.of(settings)
+        self._asks = not all(self._given) and not says_absent(settings)
+
+    def find(self, reads: Reads, whole: Flags, given: Given | None = None) -> list[Assay]:
+        sequences = sequences_of(reads, np.arange(len(whole)))
+        uniques = counted(Counter(sequences))
+        unfinished = {sequence for sequence, done in zip(sequences, whole.tolist(), strict=True) if not done}
+        whole = np.array([sequence not in unfinished for sequence in uniques.sequences], bool)
+        surveyed = Surveyed(pack(uniques.sequences), uniques.sizes, self._open_ended, whole)
+        return find_assays(surveyed, given or self._given, [], _PROBED)
+
+    def settle(self, reads: Reads, whole: Flags, lane_of_read: Longs) -> None:
+        """From the first reads of every lane."""
+        found = self.find(reads, whole)
+        self._check_given(reads, whole)
+        self.assays = [*found, BARE]
+        inserts = find_inserts(reads.packed, self.assays, self._open_ended)
+        if found:
+            self._choose_lanes(reads, inserts, lane_of_read)
+            turned = inserts.cuts.turned[inserts.assays < len(found)].mean()
+            if SOME_TURNED < turned < 1 - SOME_TURNED:
+                self.notices.append(
+                    "Reads come in both directions, and were turned to start at the forward primer."
+                )
+        if self._asks:
+            self._check_all_cut(reads, inserts, whole, self.keep_bare[lane_of_read])
+
+    def reconsider(self, strays: Counter[str], share: float, kept: list[str]) -> bool:
+        """Whether some reads that lacked their primers are an amplicon after all, which was added.
+
+        Each of the `strays` stands for a `share` of the study. `kept` are its abundant sequences.
+        """
+        uniques, known = counted(strays), self.assays[:-1]
+        whole = np.full(len(uniques), not self._open_ended)
+        surveyed = Surveyed(pack(uniques.sequences), uniques.sizes, self._open_ended, whole)
+        if new := find_assays(surveyed, self._given, known, _STRAYS_PROBED)[len(known) :]:
+            self.assays = [*known, *new, BARE]
+            return True
+        if any(self._given) and (new := find_assays(surveyed, _ANY, known, _STRAYS_PROBED)[len(known) :]):
+            names = listed((assay.name for assay in new), 3)
+            self.warnings.append(
+                f"Reads of {names} were dropped, as those primers were not among the given ones."
+            )
+            return False
+        return self._keep_unknown(uniques, share, "\n".join([*kept, *map(reverse_complement, kept)]))
+
+    @property
+    def described(self) -> list[str]:
+        names = list(dict.fromkeys(assay.name for assay in self.assays if assay.sites))
+        found = "" if all(self._given) else ", as found in the reads"
+        return [f"Cut off the primers {listed(names)}{found}."] * bool(names) + self.notices
+
+    def _keep_unknown(self, strays: Amplicons, share: float, known: str) -> bool:
+        """Abundant templates that are in no known amplicon have unlisted primers, or none."""
+        ends = [
+            template_heads(strays, at_end, known=known) for at_end in (False, True)[: 2 - self._open_ended]
+        ]
+        heads = max(ends, key=lambda each: (each.vary or each.agree, each.reads))
+        if not (heads.vary or heads.several):
+            return False
+        if not self._asks or heads.reads * share < _HARDLY_ANY:
+            self.warnings.append(
+                f"{heads.reads * share:.1%} of the reads were dropped, but look like another amplicon: some begin "
+                f"with {heads.example}. To keep it, give all primers with --forward-primer and --reverse-primer."
+            )
+            return False
+        if heads.vary or heads.agree:
+            raise self._unlisted(heads, "some reads lack the primers of the others, but begin alike")
+        self.keep_bare[:] = True
+        self.notices.append("Reads without primers are an amplicon of their own, and were kept.")
+        return True
+
+    def _check_given(self, reads: Reads, whole: Flags) -> None:
+        rows = np.arange(len(whole))
+        absent = [
+            group
+            for group in self._given
+            if group
+            and np.mean(
+                sum(
+                    lenient_hits(reads.packed, rows, primer.sequence, at_end, REACH).depth
+                    for primer in group
+                    for at_end in (False, True)
+                )
+                > 0
+            )
+            < _HARDLY_ANY
+        ]
+        # Reads that stop short of the far primer rightly lack one of the two.
+        if absent and (not self._open_ended or len(absent) == sum(map(bool, self._given))):
+            seen = [assay.name for assay in self.find(reads, whole, _ANY)]
+            remedy = (
+                f"the reads hold {listed(seen, 3)}; check the sequence, which goes 5' to 3' as ordered"
+                if seen
+                else "check the sequence or, if the primers are already off, leave the option out"
+            )
+            names = " and ".join(" or ".join(primer.name for primer in group) for group in absent)
+            raise CatchError(f"{self._lanes[0].forward.name}: hardly any read holds {names}; {remedy}")
+
+    def _choose_lanes(self, reads: Reads, inserts: Inserts, lane_of_read: Longs) -> None:
+        """A lane without primers is kept if its reads start as the others do once theirs are cut off."""
+        trimmed = cut(reads, inserts.cuts)
+        usable = trimmed.lengths >= DIMER
+        led = np.array([not assay.is_bare for assay in self.assays])[inserts.assays] & usable
+        words = set(sequences_of(window(trimmed, 0, _FIRST_WORD), np.flatnonzero(led)))
+        firsts = sequences_of(window(reads, 0, _FIRST_WORD), np.arange(len(led)))
+        counts, leds, alike = (
+            np.bincount(lane_of_read, flags & usable, len(self._lanes))
+            for flags in (usable, led, np.array([word in words for word in firsts]))
+        )
+        # Few have primers, and many begin as inserts do.
+        bare = (leds < 0.1 * counts) & (alike >= 0.2 * counts)
+        usual = bool(self._given.forward) or leds[~bare].sum() >= counts[~bare].sum() / 2
+        self.keep_bare = bare | ~(usual | (leds > counts / 2)) | (not led.any())
+        if bare.any() and not bare.all():
+            first = self._lanes[int(bare.argmax())].sample
+            self.notices.append(f"The primers were already off in {bare.sum():,} samples, such as {first}.")
+
+    def _check_all_cut(self, reads: Reads, inserts: Inserts, whole: Flags, keeps_bare: Flags) -> None:
+        trimmed = cut(reads, inserts.cuts)
+        clear = has_clear_ends(trimmed, only_start=False), has_clear_ends(trimmed, only_start=True)
+        for number, assay in enumerate(self.assays):
+            own = (inserts.assays == number) & (keeps_bare | (not assay.is_bare))
+            for at_end, site in enumerate((assay.start, assay.end)):
+                if site and self._given.has_any(site):
+                    continue
+                open_end = bool(at_end and self._open_ended)
+                uniques = distinct(trimmed, own & clear[not at_end] & (whole | (not open_end)))
+                heads = template_heads(uniques, bool(at_end), ragged=open_end)
+                if heads.reads < _HARDLY_ANY * len(own):
+                    continue
+                if heads.vary:
+                    past = f" past {site.primer.name}" if site else ""
+                    raise self._unlisted(heads, f"copies of one sequence begin in different ways{past}")
+                if heads.agree and assay.closed and not site:
+                    raise self._unlisted(
+                        heads,
+                        f"the reads have {assay.name} at one end, and all begin alike at the other",
+                        "the word none for an end that has no primer",
+                    )
+
+    def _unlisted(self, heads: Heads, evidence: str, otherwise: str = "--keep-primers") -> CatchError:
+        return CatchError(
+            f"{self._lanes[0].forward.name}: {evidence}, as in {heads.example}, so they seem to carry a primer "
+            "that is not listed, and where it ends cannot be told; give all primers with --forward-primer and "
+            f"--reverse-primer, or else {otherwise}"
+        )

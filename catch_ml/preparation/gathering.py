@@ -1,0 +1,141 @@
+"""From the files of a study to its unique sequences: survey, stream, and put the samples together."""
+
+from collections import Counter
+
+import numpy as np
+
+from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.arrays import Longs
+from catch_ml.core.errors import CatchError
+from catch_ml.core.letters import MATE_GAP
+from catch_ml.formats.study import as_counted
+from catch_ml.preparation.assays import Assay
+from catch_ml.preparation.dropped import some_of, taxon_warnings
+from catch_ml.preparation.joining import Gaps, settle_gaps
+from catch_ml.preparation.lanes import Layout
+from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, loss_warnings, main_cause
+from catch_ml.preparation.multiplexing import check_demultiplexed
+from catch_ml.preparation.prepared import Prepared
+from catch_ml.preparation.settings import ReadSettings
+from catch_ml.preparation.streaming import MOST_STRAYS, STAGE, Streamed, stream
+from catch_ml.preparation.survey import Survey
+from catch_ml.runtime.parallel import Progress, thread_count
+from catch_ml.tidying.dereplication import pool
+from catch_ml.tidying.steps import trim
+
+_MOST_PASSES = 3  # over the reads; a later one is for an amplicon that only the one before could show
+_ABUNDANT = 2000  # sequences that stand for what was kept
+_SHARED = 0.1  # of an assay's reads: if so many have the sequences of another, the two are one amplicon
+
+
+def prepare_samples(
+    layout: Layout, settings: ReadSettings, threads: int | None, progress: Progress
+) -> Prepared:
+    progress(STAGE, 0, len(layout.samples))
+    doubts = check_demultiplexed(layout, settings)
+    survey = Survey(layout.lanes, settings)
+    for passes in range(1, _MOST_PASSES + 1):
+        samples = stream(layout.lanes, survey, thread_count(threads), progress)
+        if passes == _MOST_PASSES or not _reconsider(survey, list(samples.values())):
+            break
+    plan, fates = survey.plan, np.array([sample.fates for sample in samples.values()])
+    merged, joined = ([getattr(each, kind) for each in samples.values()] for kind in ("merged", "joined"))
+    gaps = settle_gaps(merged, joined, plan.halves[0] if plan.halves else 0, plan.mixed_strands)
+    uniques, failed = zip(*map(gaps.closed, merged, joined), strict=True)
+    fates[:, KEPT] -= failed
+    fates[:, NO_OVERLAP] += failed
+    if not fates[:, KEPT].any():
+        raise CatchError(f"{layout.lanes[0].forward.name}: no read was kept. {main_cause(fates.sum(axis=0))}")
+    amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
+    marks = _marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
+    notices = [*layout.notices, *survey.notices, *_joined_notice(amplicons, gaps)]
+    if plan.mixed_strands:
+        turned = trim(amplicons, qualities, threads, keep_primers=True, mixed=True)
+        amplicons, qualities = as_counted(turned.amplicons), turned.qualities or qualities
+        marks = _united(marks, turned.amplicons.unique_of_record)
+        notices += turned.notices
+    kept, dropped = account(fates, list(samples), plan.merges)
+    warnings = doubts + survey.warnings + loss_warnings(fates, list(samples))
+    warnings += taxon_warnings({name: sample.lost for name, sample in samples.items()})
+    names = _amplicon_names(marks, amplicons.sizes.tolist(), plan.assays)
+    return Prepared(
+        amplicons, qualities, kept, dropped, plan.described(), layout.paths, notices, warnings, names
+    )
+
+
+def _reconsider(survey: Survey, samples: list[Streamed]) -> bool:
+    strays, kept = Counter[str](), Counter[str]()
+    for sample in samples:
+        strays.update(sample.strays)
+        for uniques in (sample.merged, sample.joined) if sample.strays else ():
+            rows = np.flatnonzero(uniques.sizes > 1).tolist()
+            kept.update({uniques.sequences[row]: int(uniques.sizes[row]) for row in rows})
+    if not strays:
+        return False
+    fates, strays = sum(sample.fates for sample in samples), some_of(strays, MOST_STRAYS)
+    share = fates[NO_PRIMER] / fates.sum() / strays.total()
+    return survey.reconsider(strays, share, list(some_of(kept, _ABUNDANT)))
+
+
+def _joined_notice(amplicons: Amplicons, gaps: Gaps) -> list[str]:
+    if not (joined := {whole for whole in gaps.wholes.values() if MATE_GAP in whole}):
+        return []
+    reads = sum(
+        size
+        for each, size in zip(amplicons.sequences, amplicons.sizes.tolist(), strict=True)
+        if each in joined
+    )
+    right = len(next(iter(joined))) - gaps.left - len(MATE_GAP)
+    return [
+        f"{reads:,} pairs are too long to overlap. Their first {gaps.left} and last {right} bases were "
+        f"joined by {len(MATE_GAP)} N."
+    ]
+
+
+def _marks(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:
+    """By sequence: a bit for each assay that gave it."""
+    marks = dict.fromkeys(amplicons.sequences, 0)
+    for sample in samples:
+        for sequence in sample.merged.sequences:
+            marks[sequence] |= sample.assays[sequence]
+        for halves in filter(gaps.wholes.__contains__, sample.joined.sequences):
+            marks[gaps.wholes[halves]] |= sample.assays[halves]
+    return list(marks.values())
+
+
+def _united(marks: list[int], rows: Longs) -> list[int]:
+    united = [0] * (int(rows.max()) + 1)
+    for mark, row in zip(marks, rows.tolist(), strict=True):
+        united[row] |= mark
+    return united
+
+
+def _amplicon_names(marks: list[int], sizes: list[int], assays: list[Assay]) -> list[str]:
+    """By sequence. Versions of one primer, or samples whose primers were off, give the same sequences."""
+    reads: Counter[int] = Counter()
+    for mark, size in zip(marks, sizes, strict=True):
+        reads[mark] += size
+
+    def shared(mask: int) -> int:
+        return sum(size for mark, size in reads.items() if mark & mask == mask)
+
+    amplicon = list(range(len(assays)))
+    for later in range(len(assays)):
+        for earlier in range(later):
+            least = min(shared(1 << earlier), shared(1 << later))
+            if shared(1 << earlier | 1 << later) > _SHARED * least:
+                old, new = sorted((amplicon[earlier], amplicon[later]), reverse=True)
+                amplicon = [new if each == old else each for each in amplicon]
+    names = [
+        " + ".join(
+            dict.fromkeys(
+                assay.name
+                for assay, other in zip(assays, amplicon, strict=True)
+                if other == own and assay.sites
+            )
+        )
+        or assays[own].name
+        for own in amplicon
+    ]
+    name_of = {mark: names[(mark & -mark).bit_length() - 1] for mark in reads}
+    return [name_of[mark] for mark in marks]

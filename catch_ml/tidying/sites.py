@@ -1,0 +1,149 @@
+"""Which listed primer fits one end of the reads best, and whether it is attached or a site in the gene."""
+
+import math
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from catch_ml.alignment.encoding import decode, pack
+from catch_ml.alignment.patterns import Hits, find_pattern
+from catch_ml.core.arrays import Flags, Floats, Longs
+from catch_ml.core.letters import IUPAC
+from catch_ml.tidying.ends import Ends, sample_rows, tells_templates_apart
+from catch_ml.tidying.known_primers import Primer
+
+REACH = 80  # bases of adapter, barcode and spacer that may come before a primer
+SHORT_LEAD = 16  # bases: a pad or barcode may be so long, but no other primer and a part of the gene
+_STRICT = 0.1  # edits per base, so that nothing matches by chance
+_SPARE_REACH = 12  # for the longer spacers and barcodes of samples that were not seen
+_RARE_SPACER = 4  # bases more than the others; a still longer lead is some artefact
+_BARCODE_COLUMNS = 3  # barcodes differ in at least so many, so that one error cannot turn one into another
+_MANY_COPIES = 20  # among so many of one template, a degenerate base shows
+_EDIT_BITS = 8
+_CONSERVED_BITS = 0.5  # what a base that follows a primer's site takes to describe
+_RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another site
+_RIVAL_SHARE = 0.7  # of the reads, which a primer must fit to be theirs
+# The end of the 18S gene, where the sites of ITS primers follow one another closely and never vary.
+_CROWDED = pack(["CTTGGTCATTTAGAGGAAGTAAAAGTCGTAACAAGGTTTCCGTAGGTGAACCTGCGGAAGGATCATTA"])
+
+
+class Evidence(IntEnum):
+    """That a site is an attached primer. The two ends of an amplicon add up, and must reach `SURE`."""
+
+    NONE = 0  # the site differs between templates, as only the gene does
+    DOUBTFUL = 1
+    FAIR = 2  # a short lead that differs between templates, as the barcodes of different samples do
+    LIKELY = 3  # a short lead that all templates share
+    SURE = 4  # the reads begin with it, or with spacers or barcodes
+    PROVEN = 5  # copies of one template differ at its degenerate positions
+
+
+class Site(NamedTuple):
+    """Nearly all reads have at most `lead` bases before the primer. It is sought after up to `reach`."""
+
+    primer: Primer
+    lead: int
+    reach: int
+    evidence: Evidence
+
+    @classmethod
+    def trusted(cls, primer: Primer, lead: int = 0) -> Site:
+        return cls(primer, lead, REACH, Evidence.PROVEN)
+
+
+def primers_seen(ends: Ends, primers: Sequence[Primer], reads: int) -> list[Primer]:
+    """Those worth seeking in all reads, as one of about so many `reads` has their site."""
+    rows = ends.rows[sample_rows(len(ends.rows), reads)]
+    return [
+        primer
+        for primer in primers
+        if find_pattern(ends.packed, rows, primer.sequence, at_end=ends.at_end, reach=REACH).depth.any()
+    ]
+
+
+def description_bits(hits: Hits, pattern: str) -> Floats:
+    """By read: the bits that its end takes to describe with this primer, less a constant; inf without a hit.
+
+    Leads, degenerate letters and edits all cost. So of the primers at one site, the one that explains most
+    wins, and an outer site wins over an inner one.
+    """
+    letters = sum(math.log2(len(IUPAC[letter])) for letter in pattern)
+    lead = np.abs(hits.depth - len(pattern))
+    bits = 2 * lead + letters + _EDIT_BITS * hits.edits - _CONSERVED_BITS * hits.depth
+    return np.where(hits.depth > 0, bits, np.inf)
+
+
+class Sites:
+    """Where each of some primers lies in the `ends`. Those that are `trusted` need no evidence."""
+
+    def __init__(self, ends: Ends, primers: Sequence[Primer], trusted: Collection[Primer] = ()) -> None:
+        self._ends, self._primers, self._trusted = ends, primers, trusted
+        self._depths = np.zeros((len(primers), len(ends.rows)), np.int64)
+        self._bits = np.zeros(self._depths.shape)
+        for number, primer in enumerate(primers):
+            rate = 2 * _STRICT if primer in trusted else _STRICT
+            hits = find_pattern(
+                ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, reach=REACH, error_rate=rate
+            )
+            self._depths[number] = hits.depth
+            self._bits[number] = description_bits(hits, primer.sequence) - 4 * REACH * (primer in trusted)
+        self._least = self._bits.min(axis=0, initial=np.inf)
+        self.found: Flags = np.isfinite(self._least)
+
+    def commonest(self, chosen: Flags) -> Flags:
+        """Those of the `chosen` reads that have the commonest site."""
+        if not (chosen := chosen & self.found).any():
+            return chosen
+        votes = np.bincount(self._bits[:, chosen].argmin(axis=0), self._ends.sizes[chosen])
+        return chosen & (self._bits[votes.argmax()] <= self._least + _RIVAL_BITS)
+
+    def best(self, chosen: Flags) -> Site:
+        """The primer of some reads that have one site."""
+        bits, sizes = self._bits[:, chosen], self._ends.sizes[chosen]
+        totals = np.minimum(bits, self._least[chosen] + _RIVAL_BITS) @ sizes
+        shares = np.isfinite(bits) @ sizes / sizes.sum()
+        number = int(np.where(shares >= min(_RIVAL_SHARE, shares.max()), totals, np.inf).argmin())
+        primer, hits = self._primers[number], np.flatnonzero(chosen & (self._depths[number] > 0))
+        leads = self._depths[number, hits] - len(primer.sequence)
+        lead = max(int(leads[leads <= np.quantile(leads, 0.99) + _RARE_SPACER].max()), 0)
+        if primer in self._trusted:
+            return Site.trusted(primer, lead)
+        evidence = _evidence(self._ends.only(hits), leads, primer.sequence)
+        return Site(primer, lead, lead + _SPARE_REACH, evidence)
+
+
+def _evidence(ends: Ends, leads: Longs, pattern: str) -> Evidence:
+    longest = max(int(np.quantile(leads, 0.9)), 0)
+    depths, width, short = leads + len(pattern), longest + len(pattern), longest <= SHORT_LEAD
+    degenerate = np.array([letter not in "ACGT" for letter in pattern])
+    tallies = ends.tallies(depths, width)
+    free_lead, free_site = np.split(ends.varies_freely(depths, width), [longest])
+    telling_lead, telling_site = (part.any() for part in np.split(tells_templates_apart(tallies), [longest]))
+    if free_site[degenerate].any() and not telling_site:
+        return Evidence.PROVEN
+    staggered = np.quantile(leads, 0.1) < longest and short and _one_lead_per_length(ends, leads)
+    barcoded = free_lead.sum() >= _BARCODE_COLUMNS and not telling_lead and not telling_site
+    if longest <= 1 or staggered or barcoded:
+        return Evidence.SURE
+    never_varies = degenerate.any() and tallies[0, -1].sum() >= _MANY_COPIES
+    if telling_site and (not short or never_varies):
+        return Evidence.NONE
+    if not short or never_varies or _is_crowded(tallies[0].argmax(axis=1)):
+        return Evidence.DOUBTFUL
+    return Evidence.FAIR if telling_lead or telling_site else Evidence.LIKELY
+
+
+def _is_crowded(lead_and_site: Longs) -> bool:
+    pattern = decode(lead_and_site.astype(np.uint8))
+    return bool(find_pattern(_CROWDED, np.zeros(1, np.int64), pattern, error_rate=0.04).depth[0])
+
+
+def _one_lead_per_length(ends: Ends, leads: Longs) -> bool:
+    """Staggered spacers are a fixed set, which shows even where each template was read once."""
+    bases = ends.columns(leads - SHORT_LEAD, SHORT_LEAD)
+    kinds, counts = np.unique(np.column_stack([leads, bases]), axis=0, return_counts=True)
+    lengths = np.unique(kinds[:, 0])
+    usual = sum(counts[kinds[:, 0] == length].max() for length in lengths)
+    return bool(usual >= 0.9 * len(leads) and len(leads) >= 2 * len(lengths))  # errors aside
