@@ -75,10 +75,10 @@ class Attribution:
         uniques, known = counted(strays), self.assays[:-1]
         whole = np.full(len(uniques), not self._open_ended)
         surveyed = Surveyed(pack(uniques.sequences), uniques.sizes, self._open_ended, whole)
-        if new := find_assays(surveyed, self._given, known, _STRAYS_PROBED)[len(known) :]:
+        if new := find_assays(surveyed, self._given, known, _STRAYS_PROBED):
             self.assays = [*known, *new, BARE]
             return True
-        if any(self._given) and (new := find_assays(surveyed, _ANY, known, _STRAYS_PROBED)[len(known) :]):
+        if any(self._given) and (new := find_assays(surveyed, _ANY, known, _STRAYS_PROBED)):
             names = listed((assay.name for assay in new), 3)
             self.warnings.append(
                 f"Reads of {names} were dropped, as those primers were not among the given ones."

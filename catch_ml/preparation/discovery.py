@@ -1,25 +1,23 @@
 """Find the amplicons of a library: the pairs of primers that its reads show, the commonest first."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from catch_ml.alignment.encoding import Packed
-from catch_ml.alignment.patterns import find_pattern
+from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.core.arrays import Flags, Longs
+from catch_ml.core.letters import IUPAC
 from catch_ml.preparation.assays import NO_ASSAY, Assay, find_inserts
 from catch_ml.preparation.primers import Given
 from catch_ml.tidying.ends import Ends
-from catch_ml.tidying.known_primers import PRIMERS
-from catch_ml.tidying.primers import LEAST_OVERLAP, lenient_hits
-from catch_ml.tidying.sites import SHORT_LEAD, Evidence, Site, Sites, primers_seen
+from catch_ml.tidying.primers import lenient_hits
+from catch_ml.tidying.sites import REACH, SHORT_LEAD, Evidence, Site, Sites, primers_seen
 
 _FEWEST_READS = 4  # that make an amplicon
 _MOST_ROUNDS = 60  # each finds an amplicon or sets some reads aside; panels have a dozen or two
 _PARTNER_SHARE = 0.1  # of a primer's reads: fewer may have another's site at their far end by accident
-_CROSS_SHARE = 0.05  # the same for two primers that belong to other amplicons, which chimeras bring together
+_VARIANT_SHARE = 0.03  # of all reads, for an amplicon whose primers are like those of earlier ones
 _MANY_LONE = 0.2  # of a primer's reads: fewer have only misread the other one
-_DAMAGED = 0.3  # edits per base: a faulty copy of a primer, which must not pass for a similar one
 
 
 class Surveyed(NamedTuple):
@@ -35,141 +33,145 @@ class Surveyed(NamedTuple):
 
 
 def find_assays(reads: Surveyed, given: Given, known: list[Assay], probed: int) -> list[Assay]:
-    """The `known` assays, and those of the other reads. Listed primers are tried on about `probed` reads.
+    """The assays of reads that are not of the `known` ones. Listed primers are tried on about `probed` reads.
 
-    If primers are `given`, an assay must have one of them at each end that was given any.
+    If primers are `given`, an assay must have one of them.
     """
-    assays, rows = list(known), np.arange(len(reads.sizes))
-    for assay in known:
-        rows = _without(reads, rows, assay)
+    finder = _Finder(reads, given, known)
+    rows = np.arange(len(reads.sizes))
     for _ in range(_MOST_ROUNDS):
-        if not len(rows):
+        group = _commonest(reads, rows, given, probed) if len(rows) else None
+        if not group:
             break
-        assay, seen = _Round(reads, rows, given, assays, probed).commonest()
-        if not seen.any():
-            break
-        rows = rows[~seen]
-        if assay:
-            assays.append(assay)
-            rows = _without(reads, rows, assay)
-    return assays
+        rows = np.setdiff1d(rows, group.rows, assume_unique=True)
+        if assay := finder.add(group):
+            # With a longer lead, a read may be of another amplicon that has these sites further in.
+            start, end = (site and site._replace(reach=site.lead) for site in (assay.start, assay.end))
+            taken = find_inserts(reads.packed, [Assay(start, end, assay.closed)], reads.open_ended)
+            rows = rows[((taken.assays == NO_ASSAY) | (assay.is_bare & ~taken.complete))[rows]]
+    return finder.found
 
 
-def _without(reads: Surveyed, rows: Longs, assay: Assay) -> Longs:
-    """The rows that are not of this assay, even with faulty primers."""
-    taken = find_inserts(reads.packed, [assay], reads.open_ended)
-    rows = rows[(taken.assays[rows] == NO_ASSAY) | (assay.is_bare & ~taken.complete[rows])]
+class _Group(NamedTuple):
+    """Reads with the same sites. `spanning` is the share that has one at the far end."""
 
-    if not (assay.closed and assay.start and assay.end):
-        return rows
-
-    def resembles(site: Site, at_end: bool) -> Flags:
-        limits: dict[str, Any] = {"reach": site.reach, "error_rate": _DAMAGED, "min_overlap": LEAST_OVERLAP}
-        return find_pattern(reads.packed, rows, site.primer.sequence, at_end=at_end, **limits).depth > 0
-
-    straight, turned = (
-        resembles(assay.start, turn) & resembles(assay.end, not turn) for turn in (False, True)
-    )
-    return rows[~straight & ~turned]
+    rows: Longs
+    start: Site | None
+    end: Site | None
+    spanning: float
+    whole: bool
 
 
-class _Round:
-    """The sites at both ends of the reads that no assay has taken yet."""
+def _commonest(reads: Surveyed, rows: Longs, given: Given, probed: int) -> _Group | None:
+    """Those of the `rows` with the commonest site at their start, and then at their end."""
+    sizes, own = reads.sizes[rows], [*given.forward, *given.reverse]
+    fewest = min(_FEWEST_READS, max(reads.sizes.sum() / 2, 1))
 
-    def __init__(self, reads: Surveyed, rows: Longs, given: Given, assays: list[Assay], probed: int) -> None:
-        self._reads, self._rows, self._given, self._assays = reads, rows, given, assays
-        self._sizes = reads.sizes[rows]
-        own = [*given.forward, *given.reverse]
-        ends = [Ends(reads.packed, rows, self._sizes, at_end) for at_end in (False, True)]
-        self._starts, self._stops = (
-            Sites(each, own + ([] if all(given) else primers_seen(each, PRIMERS, probed)), own)
-            for each in ends
-        )
+    def sites(at_end: bool) -> Sites:
+        ends, partly = Ends(reads.packed, rows, sizes, at_end), at_end and reads.open_ended
+        return Sites(ends, own + ([] if all(given) else primers_seen(ends, probed, partly)), own, partly)
 
-    def commonest(self) -> tuple[Assay | None, Flags]:
-        """The reads with the commonest sites, and their assay if the sites are primers."""
-        everything = np.ones(len(self._rows), bool)
-        led = self._starts.commonest(everything)
-        if self._count(led) < self._fewest:
-            led = np.zeros_like(led)
-        candidates = led if led.any() else ~self._starts.found
-        if self._reads.open_ended and (candidates & self._reads.whole[self._rows]).sum() >= _FEWEST_READS:
-            candidates = candidates & self._reads.whole[self._rows]
-        both = self._stops.commonest(candidates)
-        share = _PARTNER_SHARE * self._count(candidates) if led.any() else 0
-        if self._count(both) < max(self._fewest, share):
-            both = np.zeros_like(both)
-        if not self._reads.open_ended and both.any():
-            spanning = 2 * self._count(self._stops.found & candidates) > self._count(candidates)
-            group = both if spanning or not led.any() else led
-            start = self._starts.best(group) if led.any() else None
-            return self._of_whole_reads(start, self._stops.best(both), group, spanning), group
-        start, end = self._starts.best(led) if led.any() else None, None
-        if not self._reads.open_ended:
-            return self._of_whole_reads(start, None, led, False), led
-        end = self._stops.best(both) if both.any() else None
-        group = led if led.any() else both
-        return self._of_open_reads(start, end, group, both), group
+    starts, stops = sites(False), sites(True)
+    led = starts.commonest(np.ones(len(rows), bool))
+    led &= sizes[led].sum() >= fewest
+    candidates = led if led.any() else np.ones(len(rows), bool)
+    whole = bool(sizes[candidates & reads.whole[rows]].sum() >= fewest)
+    candidates = candidates & (reads.whole[rows] | (not whole))
+    both = stops.commonest(candidates)
+    both &= sizes[both].sum() >= max(fewest, _PARTNER_SHARE * sizes[candidates & led].sum())
+    if not led.any() and not both.any():
+        return None
+    spanning = sizes[led & stops.found].sum() / sizes[led].sum() if led.any() else 1
+    # One primer may have several partners, which only whole reads show.
+    group = both if both.any() and not (led.any() and (reads.open_ended or spanning <= 0.5)) else led
+    start, end = starts.best(group) if led.any() else None, stops.best(both) if both.any() else None
+    return _Group(rows[group], start, end, spanning, whole)
 
-    @property
-    def _fewest(self) -> float:
-        return min(_FEWEST_READS, max(self._reads.sizes.sum() / 2, 1))
 
-    def _count(self, chosen: Flags) -> int:
-        return int(self._sizes[chosen].sum())
+class _Finder:
+    """Decides whether the sites of a group are primers, and make a new assay."""
 
-    def _of_whole_reads(
-        self, start: Site | None, end: Site | None, group: Flags, spanning: bool
-    ) -> Assay | None:
-        start, end = (site if site and site.evidence > Evidence.NONE else None for site in (start, end))
-        if start and end:
-            shares = [self._share(site, group) for site in (start, end)]
-            if start.primer.forward == end.primer.forward and not self._given.has_any(start, end):
+    def __init__(self, reads: Surveyed, given: Given, known: list[Assay]) -> None:
+        self.found: list[Assay] = []
+        self._reads, self._given, self._known = reads, given, known
+
+    def add(self, group: _Group) -> Assay | None:
+        assay = self._of_open_reads(group) if self._reads.open_ended else self._of_whole_reads(group)
+        if not assay or (any(self._given) and not self._given.has_any(*assay.sites)):
+            return None
+        earlier = [site for each in self._known + self.found for site in each.sites]
+        if all(any(_covers(other, site) for other in earlier) for site in assay.sites):
+            # Faulty copies of a primer can pass for a similar one, and chimeras mix those of two amplicons.
+            if self._known or self._count(group) < _VARIANT_SHARE * self._reads.sizes.sum():
                 return None
-            if start.primer == end.primer or max(shares) < _CROSS_SHARE:
+        self.found.append(assay)
+        return assay
+
+    def _of_whole_reads(self, group: _Group) -> Assay | None:
+        start, end = (site if site and site.evidence else None for site in (group.start, group.end))
+        if start and end:
+            opposed = start.primer.forward != end.primer.forward or self._given.has_any(start, end)
+            if not opposed or start.primer == end.primer or start.evidence + end.evidence < Evidence.SURE:
                 return None
             # A read whose primer is damaged past knowing may have the site of another further in.
-            inner = max(start.lead, end.lead) > SHORT_LEAD and min(shares) < _MANY_LONE
-            if start.evidence + end.evidence < Evidence.SURE or (inner and not any(self._given)):
+            inner = any(site.lead > SHORT_LEAD and not self._given.has_any(site) for site in (start, end))
+            if inner and (self._is_residue(start, group) or self._is_residue(end, group)):
                 return None
-            return (self._directed if spanning else self._allowed)(Assay(start, end, spanning))
+            return self._directed(Assay(start, end, True)) if group.spanning > 0.5 else Assay(start, end)
         lone = start or end
-        if not lone or lone.evidence < Evidence.SURE or self._share(lone, group) < _MANY_LONE:
+        if not lone or lone.evidence < Evidence.SURE or self._is_residue(lone, group):
             return None
         if all(self._given):
             return Assay(lone, self._given.partner(lone))
         return self._directed(Assay(start, end, True))
 
-    def _of_open_reads(self, start: Site | None, end: Site | None, group: Flags, both: Flags) -> Assay | None:
-        # At the last cycle, the reads of some taxa end in a site of the gene.
-        needed = Evidence.FAIR if self._reads.whole[self._rows[both]].all() else Evidence.PROVEN
-        end = end if end and end.evidence >= needed and (not start or end.primer != start.primer) else None
-        if not start or start.evidence + (end.evidence if end else 1) < Evidence.SURE:
-            usable = end and end.evidence >= Evidence.SURE and self._share(end, both) >= _MANY_LONE
-            return self._allowed(Assay(None, end)) if usable else None
-        if self._share(start, group) < _MANY_LONE:
+    def _of_open_reads(self, group: _Group) -> Assay | None:
+        start, end = group.start, group.end
+        if end and (start and start.primer == end.primer or not self._ends_reads(start, end, group.whole)):
+            end = None
+        if not start or start.evidence + (end.evidence if end else Evidence.DOUBTFUL) < Evidence.SURE:
+            lone = end and end.evidence >= Evidence.SURE and not self._is_residue(end, group)
+            return Assay(None, end) if lone else None
+        if self._is_residue(start, group):
             return None
         assay = Assay(start, end or self._given.partner(start))
         # Reads that start at the reverse primer and stop short of the forward one keep their direction.
-        spanning = self._count(group & self._stops.found) > (1 - _PARTNER_SHARE) * self._count(group)
-        return self._directed(assay) if end and spanning else self._allowed(assay)
+        return self._directed(assay) if end and group.spanning > 1 - _PARTNER_SHARE else assay
 
-    def _share(self, site: Site, group: Flags) -> float:
-        """The group's part of the reads with this primer, if an earlier assay has it too."""
-        if all(site.primer != other.primer for assay in self._assays for other in assay.sites):
-            return 1.0
+    @staticmethod
+    def _ends_reads(start: Site | None, end: Site, whole: bool) -> bool:
+        """At the last cycle, reads may end in a site of the gene. What follows that differs between taxa."""
+        if whole or not start or start.primer.marker != end.primer.marker:
+            return end.evidence >= (Evidence.FAIR if whole else Evidence.PROVEN)
+        return end.evidence >= (Evidence.FAIR if end.lead > SHORT_LEAD else Evidence.LIKELY)
+
+    def _is_residue(self, site: Site, group: _Group) -> bool:
+        """Whether the group has only the few reads with this primer that an earlier assay left over."""
+        if any(site.primer == other.primer for assay in self._known for other in assay.sites):
+            return True
+        if all(site.primer != other.primer for assay in self.found for other in assay.sites):
+            return False
         packed, sizes, *_ = self._reads
-        rows = np.arange(len(sizes))
-        depths = (
-            lenient_hits(packed, rows, site.primer.sequence, end, site.reach).depth for end in (False, True)
-        )
-        return self._count(group) / max(int(sizes[sum(depths) > 0].sum()), 1)
+        rows, pattern = np.arange(len(sizes)), site.primer.sequence
+        depths = sum(lenient_hits(packed, rows, pattern, end, site.reach).depth for end in (False, True))
+        return bool(self._count(group) < _MANY_LONE * sizes[depths > 0].sum())
 
-    def _directed(self, assay: Assay) -> Assay | None:
+    def _count(self, group: _Group) -> int:
+        return int(self._reads.sizes[group.rows].sum())
+
+    def _directed(self, assay: Assay) -> Assay:
         """With the forward primer first. A given one has the direction that the user gave it."""
         deciding = max(assay.sites, key=self._given.has_any)
-        turn = deciding.primer.forward == (deciding is assay.end)
-        return self._allowed(assay.turned() if turn else assay)
+        return assay.turned() if deciding.primer.forward == (deciding is assay.end) else assay
 
-    def _allowed(self, assay: Assay) -> Assay | None:
-        return assay if not any(self._given) or self._given.has_any(*assay.sites) else None
+
+def _covers(earlier: Site, site: Site) -> bool:
+    """Whether the two are one primer, or bind overlapping stretches of one strand."""
+    if earlier.primer == site.primer:
+        return site.lead <= earlier.reach
+    patterns = earlier.primer.sequence, site.primer.sequence
+    plain = pack(["".join(IUPAC[letter][0] for letter in pattern) for pattern in patterns])
+    return any(
+        lenient_hits(plain, np.array([1 - number]), pattern, False, REACH).depth[0]
+        for number, pattern in enumerate(patterns)
+    )

@@ -15,8 +15,9 @@ SHORTEST_HALF = 50  # bases: fewer tell too few taxa apart
 DIMER = 8  # bases: no marker's insert is shorter
 _USUAL_SHORTEST = 50  # bases: for most markers, shorter inserts are primer dimers
 _SPREAD = 4  # times the shortest insert that is common may outgrow a rare one
+_FLANK = 4  # bases
 _COMMON = 0.005, 3  # a share of the reads, and a number
-_LOST_BY_HALVES = 0.05  # of each mate's reads
+_TOO_POOR, _TOO_SHORT = 0.1, 0.03  # of each mate's reads, for the halves that are kept
 # The share of reads that are prefixes of others. Few suffice if most reads stop at the last cycle.
 _RAGGED = {True: 0.01, False: 0.15}
 _WORTH_CUTTING = 1.1  # times the bases must pass the filter, to pay for shorter reads
@@ -31,8 +32,11 @@ def least_length(assay: Assay, inserts: list[str], read_length: int) -> int:
         return max(min(*listed, read_length // 2), 1)
     usual = min(_USUAL_SHORTEST, int(np.median([*map(len, inserts), _USUAL_SHORTEST])))
     enough = max(_COMMON[0] * len(inserts), _COMMON[1])
-    common = [len(insert) for insert, reads in Counter(inserts).items() if reads >= enough]
-    shortest = min((length for length in common if length >= usual), default=LONG_READ)
+    common = [insert for insert, reads in Counter(inserts).items() if reads >= enough]
+    # A short marker has conserved ends around stretches of several lengths; a dimer has no such relatives.
+    ends = Counter(flanks for flanks, _ in {((each[:_FLANK], each[-_FLANK:]), len(each)) for each in common})
+    real = (each for each in common if len(each) >= usual or ends[each[:_FLANK], each[-_FLANK:]] > 1)
+    shortest = min(map(len, real), default=LONG_READ)
     return max(min(_USUAL_SHORTEST, max(shortest // _SPREAD, DIMER), read_length // 2), 1)
 
 
@@ -54,8 +58,10 @@ def halves_to_keep(
     for side, lengths, cycles, sites in sides:
         passing = np.minimum(passing_lengths(side, max_errors / 2), lengths)
         good = passing >= SHORTEST_HALF
-        nearly_all = [passing[good], cycles[good] - max(map(_taken, sites))] if good.any() else [[0]]
-        halves.append(int(min(np.quantile(each, _LOST_BY_HALVES) for each in nearly_all)))
+        if not good.any():
+            return 0, 0
+        room = np.minimum(lengths, cycles - max(map(_taken, sites)))
+        halves.append(int(min(np.quantile(passing[good], _TOO_POOR), np.quantile(room[good], _TOO_SHORT))))
     return halves[0], halves[1]
 
 

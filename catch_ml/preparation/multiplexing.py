@@ -19,6 +19,7 @@ from catch_ml.formats.fastq import FASTQ_BLOCK, LENGTH, Batch
 from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
+from catch_ml.preparation.adapters import ADAPTERS, adapter_starts
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, decoded
@@ -42,6 +43,7 @@ _SHORTEST = 4  # bases of an inline barcode
 _LONGEST_LEAD = 24  # bases of barcode and spacer. Further in, a primer's site may be the gene's own.
 _TEMPLATE = 100  # bases after those, which stand for the template
 _MIN_LED = 0.2  # of reads: on mixed strands each primer leads half, less those that misread it
+_SPACER_LENGTHS, _SPACER_SHARE = 4, 0.05  # at least so many lengths have so many of the reads each
 _READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
 UNLESS_NAMED = ", or call them one in a sample sheet"
 
@@ -78,7 +80,7 @@ def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
         for batch, file, (first, _) in zip(batches, lane.files, settings.windows, strict=False):
             reads = decoded(batch, PHRED_OFFSET, file)
-            if _start_with_barcodes(window(reads, first, reads.lengths), settings):
+            if _start_with_barcodes(window(reads, first, adapter_starts(reads, list(ADAPTERS))), settings):
                 otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
                 raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
     return list(dict.fromkeys(warnings))
@@ -119,6 +121,10 @@ def _name_several_samples(headers: list[str]) -> bool:
 
 def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
     """Spacers differ too, but each has a length of its own, so only reads that are in step are compared."""
+    given = [primer for group in Given.of(settings) for primer in group]
+    leads = {primer: found for primer in (*given, *PRIMERS) if len(found := _leads(primer.sequence, reads))}
+    if any(map(_are_spacers, leads.values())):
+        return False
     starts = _columns(reads, _LONGEST_LEAD + _TEMPLATE)
     # Whatever the primer is, a gene's own bases do not vary between copies of one template.
     rows = np.flatnonzero(reads.lengths >= _LONGEST_LEAD + _TEMPLATE / 2)
@@ -126,27 +132,37 @@ def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
     if any(_are_several_barcodes(starts[rows, first : first + _WIDTH], templates) for first in (0, 4, 8)):
         return True
     # Samples may share few templates. Then the primer tells, unless it is only a site in the gene.
-    if any(_precede(primer.sequence, reads, starts) for group in Given.of(settings) for primer in group):
-        return True
-    if not any(_precede(primer.sequence, reads, starts) for primer in PRIMERS):
-        return False
+    barcoded = [primer for primer, found in leads.items() if _precede(found, starts)]
+    if not barcoded or barcoded[0] in given:
+        return bool(barcoded)
     uniques = distinct(reads, reads.lengths > 0)
     return bool(find_primers(pack(uniques.sequences), uniques.sizes, at_end=False))
 
 
-def _precede(primer: str, reads: Reads, starts: Bytes) -> bool:
-    """Whether barcodes do."""
+def _leads(primer: str, reads: Reads) -> Longs:
+    """The bases before it in each read, below 0 in those without it. Empty unless many have it."""
     rows = np.arange(len(reads.lengths))
     depths = find_pattern(reads.packed, rows[:_READS_SEARCHED], primer, reach=_LONGEST_LEAD).depth
-    if np.mean(depths >= len(primer) + _SHORTEST) < _MIN_LED:
-        return False
-    leads = find_pattern(reads.packed, rows, primer, reach=_LONGEST_LEAD).depth - len(primer)
+    if np.count_nonzero(depths) < _MIN_LED * len(depths):
+        return rows[:0]
+    return find_pattern(reads.packed, rows, primer, reach=_LONGEST_LEAD).depth - len(primer)
+
+
+def _are_spacers(leads: Longs) -> bool:
+    """They have many lengths, some with no room for a barcode. Each amplicon may have a set of its own."""
+    counts = np.bincount(leads[leads >= 0])
+    lengths = np.flatnonzero(counts >= _SPACER_SHARE * counts.sum())
+    return len(lengths) >= _SPACER_LENGTHS and bool(lengths[0] < _SHORTEST)
+
+
+def _precede(leads: Longs, starts: Bytes) -> bool:
+    """Whether barcodes come before a primer."""
     # Counted back from the primer, as spacers may come before the barcode or after it.
     for stop in range(0, _LONGEST_LEAD - _SHORTEST + 1, _WIDTH // 2):
         led = np.flatnonzero(leads >= stop + _SHORTEST)
         places = leads[led, None] - stop - 1 - np.arange(_WIDTH)
         tags = np.where(places >= 0, starts[led[:, None], places], 0)
-        if len(led) >= _MIN_LED * len(rows) and _are_several_barcodes(tags, leads[led]):
+        if len(led) >= _MIN_LED * len(leads) and _are_several_barcodes(tags, leads[led]):
             return True
     return False
 

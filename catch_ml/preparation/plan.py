@@ -60,6 +60,7 @@ class Plan:
     common_length: int | None = None
     min_lengths: list[int] = field(default_factory=lambda: [1])
     max_errors: float = 2.0
+    max_joined_errors: float = 2.0
     mixed_strands: bool = False
     marks: bool = False
 
@@ -83,7 +84,8 @@ class Plan:
         fates[fragments.short & (fates == KEPT)] = TOO_SHORT
         longest = min(self.settings.max_length or MAX_LENGTH, MAX_LENGTH)
         shortest = np.array(self.min_lengths)[inserts.assays]
-        fates = filtered(reads, fates, lengths < shortest, lengths > longest, self.max_errors)
+        max_errors = np.where(joined, self.max_joined_errors, self.max_errors)
+        fates = filtered(reads, fates, lengths < shortest, lengths > longest, max_errors)
         return Finished(reads, fates, inserts.assays, joined)
 
     def fragments(self, mates: list[Reads]) -> Fragments:

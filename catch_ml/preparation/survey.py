@@ -202,14 +202,17 @@ class Survey:
         usual_errors = max(
             2.0, round(self._read_length / 500, 1)
         )  # Caruso et al.'s 2, and more for long reads
-        plan.max_errors = usual_errors if settings.max_errors is None else settings.max_errors
+        plan.max_errors = plan.max_joined_errors = (
+            usual_errors if settings.max_errors is None else settings.max_errors
+        )
         self._cutting: list[str] = []
         if plan.open_ended and settings.truncate is None:
             self._choose_common_length(inserts, usable)
         reads, fates, *_ = plan.finish(fragments, keeps_bare=True)
         kept = usable & (fates == KEPT)
         # The poorest reads found most of the spurious OTUs, so halve the limit where that costs few.
-        if settings.max_errors is None and kept.sum() > (usable & fragments.apart).sum():
+        # Joined pairs keep it, as no overlap mends their errors.
+        if settings.max_errors is None and kept.any():
             plan.max_errors /= 1 + (np.mean(expected_errors(reads)[kept] <= plan.max_errors / 2) >= 0.8)
         bare = usable & plan.are_bare(inserts) & (kept | fragments.apart)
         plan.mixed_strands = bool(bare.any()) and _lie_on_both_strands(reads, kept | bare)
@@ -234,7 +237,7 @@ class Survey:
         long = usable & (fragments.reads.lengths >= fragments.seams) & ~fragments.dark
         rows = np.flatnonzero(long if long.any() else usable)[:: 1 + len(usable) // _PAIRS_MEASURED]
         pairs, seams = take(pairs, rows), fragments.seams[rows]
-        left, right = halves_to_keep(pairs, seams, plan.inserts(pairs), plan.assays, plan.max_errors)
+        left, right = halves_to_keep(pairs, seams, plan.inserts(pairs), plan.assays, plan.max_joined_errors)
         if min(left, right) >= SHORTEST_HALF:
             # Without primers, a pair is turned only later, and must then equal the others.
             plan.halves = (min(left, right),) * 2 if plan.mixed_strands else (left, right)

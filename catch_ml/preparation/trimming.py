@@ -80,7 +80,7 @@ def expected_errors(reads: Reads) -> Floats:
     return errors
 
 
-def filtered(reads: Reads, fates: Bytes, short: Flags, long: Flags, max_errors: float) -> Bytes:
+def filtered(reads: Reads, fates: Bytes, short: Flags, long: Flags, max_errors: Floats) -> Bytes:
     """`fates`, with the first test that each read so far kept fails."""
     errors = expected_errors(reads)
     tests = [short, long, np.isinf(errors), errors > max_errors]

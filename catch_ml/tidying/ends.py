@@ -15,6 +15,7 @@ SPLIT = 0.15  # the share of a template's copies that must differ in a column; e
 END_ZONE = 40  # bases from an end that a primer and its barcode usually take
 _TEMPLATE_KEY = 150  # bases that identify a template
 _TEMPLATES = 100  # the most abundant; rarer ones have too few copies to show how they vary
+_MOST_COPIES = 20  # for which a template counts, so that neither one nor its misreadings decide
 _NEAR_KEY = 30  # few chimeras switch parent within so few bases, yet they tell most genera apart
 
 
@@ -73,15 +74,16 @@ def minority_share(tallies: Floats) -> Floats:
 
 
 def _split_within_templates(tallies: Floats) -> tuple[Floats, Floats]:
-    """By column: how far copies of one template differ, and their number. No template counts for over 20."""
-    weights = np.clip(tallies.sum(axis=-1) - 1, 0, 20)
+    """By column: how far copies of one template differ, and their number."""
+    weights = np.clip(tallies.sum(axis=-1) - 1, 0, _MOST_COPIES)
     copies = np.maximum(weights.sum(axis=0), 1)
     return (minority_share(tallies) * weights).sum(axis=0) / copies, copies
 
 
 def tells_templates_apart(tallies: Floats) -> Flags:
     """By column: whether it differs between templates far more than within them, as the gene does."""
-    between = minority_share((tallies / np.maximum(tallies.sum(axis=-1, keepdims=True), 1)).sum(axis=0))
+    copies = np.maximum(tallies.sum(axis=-1, keepdims=True), 1)
+    between = minority_share((tallies * np.minimum(1, _MOST_COPIES / copies)).sum(axis=0))
     # Few templates reach the outermost columns of staggered reads, and those few prove nothing.
     covered = tallies.any(axis=-1).mean(axis=0) >= 0.5
     return covered & (between > 0.05 + 3 * _split_within_templates(tallies)[0])  # well above errors

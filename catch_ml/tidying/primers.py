@@ -10,7 +10,6 @@ from catch_ml.core.arrays import Longs
 from catch_ml.core.letters import IUPAC
 from catch_ml.runtime.parallel import chunks, in_threads
 from catch_ml.tidying.ends import END_ZONE, SPLIT, Ends, minority_share, sample_rows, tells_templates_apart
-from catch_ml.tidying.known_primers import PRIMERS
 from catch_ml.tidying.sites import REACH, Evidence, Sites, primers_seen
 
 LENIENT = 0.17  # edits per base, once a primer is known to be there: three in a usual one
@@ -74,7 +73,7 @@ def _depths(packed: Packed, rows: Longs, primer: Attached) -> Longs:
 
 def _known_primer(ends: Ends, enough: float) -> Attached | None:
     """The commonest listed primer that is attached."""
-    sites = Sites(ends, primers_seen(ends, PRIMERS, 100))
+    sites = Sites(ends, primers_seen(ends, 100))
     open_rows = np.ones(len(ends.rows), bool)
     while (commonest := sites.commonest(open_rows)).sum() >= max(enough, 1):
         site = sites.best(commonest)

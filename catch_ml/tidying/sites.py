@@ -3,30 +3,36 @@
 import math
 from collections.abc import Collection, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from catch_ml.alignment.encoding import decode, pack
-from catch_ml.alignment.patterns import Hits, find_pattern
+from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.letters import IUPAC
-from catch_ml.tidying.ends import Ends, sample_rows, tells_templates_apart
-from catch_ml.tidying.known_primers import Primer
+from catch_ml.tidying.ends import SPLIT, Ends, minority_share, sample_rows, tells_templates_apart
+from catch_ml.tidying.known_primers import PRIMERS, Primer
 
 REACH = 80  # bases of adapter, barcode and spacer that may come before a primer
 SHORT_LEAD = 16  # bases: a pad or barcode may be so long, but no other primer and a part of the gene
 _STRICT = 0.1  # edits per base, so that nothing matches by chance
+_PART = 15  # letters of a primer inside which a read stops: fewer would match by chance
 _SPARE_REACH = 12  # for the longer spacers and barcodes of samples that were not seen
 _RARE_SPACER = 4  # bases more than the others; a still longer lead is some artefact
 _BARCODE_COLUMNS = 3  # barcodes differ in at least so many, so that one error cannot turn one into another
-_MANY_COPIES = 20  # among so many of one template, a degenerate base shows
+_MANY_READS = 8  # among so many, a degenerate base shows
 _EDIT_BITS = 8
 _CONSERVED_BITS = 0.5  # what a base that follows a primer's site takes to describe
 _RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another site
 _RIVAL_SHARE = 0.7  # of the reads, which a primer must fit to be theirs
-# The end of the 18S gene, where the sites of ITS primers follow one another closely and never vary.
-_CROWDED = pack(["CTTGGTCATTTAGAGGAAGTAAAAGTCGTAACAAGGTTTCCGTAGGTGAACCTGCGGAAGGATCATTA"])
+# Where the sites of primers follow one another closely and never vary: read inwards from either side of ITS1.
+_CROWDED = pack(
+    [
+        "CTTGGTCATTTAGAGGAAGTAAAAGTCGTAACAAGGTTTCCGTAGGTGAACCTGCGGAAGGATCATTA",
+        "GCTGCGTTCTTCATCGATGCCAGAACCAAGAGATCCGTTGTTGAAAGTT",
+    ]
+)
 
 
 class Evidence(IntEnum):
@@ -34,7 +40,7 @@ class Evidence(IntEnum):
 
     NONE = 0  # the site differs between templates, as only the gene does
     DOUBTFUL = 1
-    FAIR = 2  # a short lead that differs between templates, as the barcodes of different samples do
+    FAIR = 2  # a long lead that all templates share, or a short one that may be their samples' barcodes
     LIKELY = 3  # a short lead that all templates share
     SURE = 4  # the reads begin with it, or with spacers or barcodes
     PROVEN = 5  # copies of one template differ at its degenerate positions
@@ -53,14 +59,15 @@ class Site(NamedTuple):
         return cls(primer, lead, REACH, Evidence.PROVEN)
 
 
-def primers_seen(ends: Ends, primers: Sequence[Primer], reads: int) -> list[Primer]:
-    """Those worth seeking in all reads, as one of about so many `reads` has their site."""
-    rows = ends.rows[sample_rows(len(ends.rows), reads)]
-    return [
-        primer
-        for primer in primers
-        if find_pattern(ends.packed, rows, primer.sequence, at_end=ends.at_end, reach=REACH).depth.any()
-    ]
+def primers_seen(ends: Ends, reads: int, partly: bool = False) -> list[Primer]:
+    """The listed primers that are worth seeking in all reads, as one of about so many `reads` has them."""
+    some = ends.only(sample_rows(len(ends.rows), reads))
+    return [primer for primer in PRIMERS if _hits(some, primer, _STRICT, partly).depth.any()]
+
+
+def _hits(ends: Ends, primer: Primer, error_rate: float, partly: bool) -> Hits:
+    limits: dict[str, Any] = {"reach": REACH, "error_rate": error_rate, "min_overlap": _PART * partly}
+    return find_pattern(ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, **limits)
 
 
 def description_bits(hits: Hits, pattern: str) -> Floats:
@@ -76,17 +83,19 @@ def description_bits(hits: Hits, pattern: str) -> Floats:
 
 
 class Sites:
-    """Where each of some primers lies in the `ends`. Those that are `trusted` need no evidence."""
+    """Where each of some primers lies in the `ends`. Those that are `trusted` need no evidence.
 
-    def __init__(self, ends: Ends, primers: Sequence[Primer], trusted: Collection[Primer] = ()) -> None:
+    Reads that stop at the last cycle may have one only `partly`.
+    """
+
+    def __init__(
+        self, ends: Ends, primers: Sequence[Primer], trusted: Collection[Primer] = (), partly: bool = False
+    ) -> None:
         self._ends, self._primers, self._trusted = ends, primers, trusted
         self._depths = np.zeros((len(primers), len(ends.rows)), np.int64)
         self._bits = np.zeros(self._depths.shape)
         for number, primer in enumerate(primers):
-            rate = 2 * _STRICT if primer in trusted else _STRICT
-            hits = find_pattern(
-                ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, reach=REACH, error_rate=rate
-            )
+            hits = _hits(ends, primer, _STRICT * (1 + (primer in trusted)), partly)
             self._depths[number] = hits.depth
             self._bits[number] = description_bits(hits, primer.sequence) - 4 * REACH * (primer in trusted)
         self._least = self._bits.min(axis=0, initial=np.inf)
@@ -127,17 +136,18 @@ def _evidence(ends: Ends, leads: Longs, pattern: str) -> Evidence:
     barcoded = free_lead.sum() >= _BARCODE_COLUMNS and not telling_lead and not telling_site
     if longest <= 1 or staggered or barcoded:
         return Evidence.SURE
-    never_varies = degenerate.any() and tallies[0, -1].sum() >= _MANY_COPIES
-    if telling_site and (not short or never_varies):
+    varying = minority_share(tallies.sum(axis=0))[longest:][degenerate] >= SPLIT
+    never_varies = degenerate.any() and ends.sizes.sum() >= _MANY_READS and not varying.any()
+    if telling_site and not short:
         return Evidence.NONE
-    if not short or never_varies or _is_crowded(tallies[0].argmax(axis=1)):
+    if (telling_lead and not short) or never_varies or _is_crowded(tallies[0].argmax(axis=1)):
         return Evidence.DOUBTFUL
-    return Evidence.FAIR if telling_lead or telling_site else Evidence.LIKELY
+    return Evidence.FAIR if telling_lead or telling_site or not short else Evidence.LIKELY
 
 
 def _is_crowded(lead_and_site: Longs) -> bool:
-    pattern = decode(lead_and_site.astype(np.uint8))
-    return bool(find_pattern(_CROWDED, np.zeros(1, np.int64), pattern, error_rate=0.04).depth[0])
+    pattern = decode(lead_and_site[-MAX_PATTERN:].astype(np.uint8))
+    return bool(find_pattern(_CROWDED, np.arange(2), pattern, error_rate=0.04).depth.any())
 
 
 def _one_lead_per_length(ends: Ends, leads: Longs) -> bool:
