@@ -28,6 +28,7 @@ nav:
       - reference/formats.md
       - reference/tables.md
       - reference/folders.md
+      - reference/primers.md
       - reference/limits.md
   - Methods:
       - methods/reads.md

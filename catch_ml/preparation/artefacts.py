@@ -23,7 +23,7 @@ _SEED = 12  # bases: a read of 50 holds four, so three errors leave one whole
 _SEEDS = 10  # from the start of a read, where it is best
 _SLOTS = 1 << 17  # twelve for each seed of the genome, so that most look-ups end at once
 _MISMATCH_COST = 2  # in matches
-_PHIX_SCORE = 32  # in matches: 50 bases with six errors reach it, and chance does once in 10^12 reads
+_PHIX_SCORE = 32  # in matches: 50 bases with six errors reach it, and chance never does
 
 
 class _Phix(NamedTuple):
