@@ -30,13 +30,14 @@ def least_length(assay: Assay, inserts: list[str], read_length: int) -> int:
         return read_length // 2
     if listed := [site.primer.shortest for site in assay.sites if site.primer.marker]:
         return max(min(*listed, read_length // 2), 1)
-    usual = min(_USUAL_SHORTEST, int(np.median([*map(len, inserts), _USUAL_SHORTEST])))
     enough = max(_COMMON[0] * len(inserts), _COMMON[1])
     common = [insert for insert, reads in Counter(inserts).items() if reads >= enough]
     # A short marker has conserved ends around stretches of several lengths; a dimer has no such relatives.
     ends = Counter(flanks for flanks, _ in {((each[:_FLANK], each[-_FLANK:]), len(each)) for each in common})
-    real = (each for each in common if len(each) >= usual or ends[each[:_FLANK], each[-_FLANK:]] > 1)
-    shortest = min(map(len, real), default=LONG_READ)
+    real = [
+        each for each in common if len(each) >= _USUAL_SHORTEST or ends[each[:_FLANK], each[-_FLANK:]] > 1
+    ]
+    shortest = min(map(len, real or common or inserts), default=LONG_READ)
     return max(min(_USUAL_SHORTEST, max(shortest // _SPREAD, DIMER), read_length // 2), 1)
 
 
