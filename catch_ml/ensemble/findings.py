@@ -14,6 +14,7 @@ from catch_ml.ensemble.features.denovo import Cases, denovo_features
 from catch_ml.ensemble.features.fit import Features, Fit
 from catch_ml.ensemble.features.reference import reference_features, witness_features
 from catch_ml.ensemble.features.yields import expected_yields, yield_features
+from catch_ml.ensemble.mate_gaps import fill_gaps
 from catch_ml.ensemble.model import Model
 from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.ensemble.rules import Rules
@@ -118,5 +119,6 @@ def with_reference(
     findings: Findings, reference: Reference, threads: int | None, progress: Progress
 ) -> Findings:
     queries = np.flatnonzero(findings.rules.searchable)
-    scores = scan_reference(findings.amplicons.sequences, queries, reference, threads, progress)
-    return replace(findings, reference=scores)
+    filled = fill_gaps(findings.amplicons.sequences, queries, reference, threads)
+    scores = scan_reference(filled.sequences, queries, reference, threads, progress)
+    return replace(findings, reference=filled.as_given(scores))

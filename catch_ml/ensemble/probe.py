@@ -9,6 +9,7 @@ from catch_ml.core.arrays import Flags
 from catch_ml.detectors.scans.by_reference import scan_few
 from catch_ml.ensemble.features.fit import Fit
 from catch_ml.ensemble.features.reference import resembles_reference
+from catch_ml.ensemble.mate_gaps import fill_gaps
 from catch_ml.reference.database import Reference
 
 _SAMPLE_SIZES = 4, 40, 256, 1024  # the first ends it for the right gene; the others settle ever closer calls
@@ -30,7 +31,8 @@ def unlike_in_sample(
     sample = np.random.default_rng(0).choice(rows, sizes[-1], replace=False)
     for size in sizes:
         fresh = sample[sampled:size]
-        fit = Fit(scan_few(amplicons.at(fresh), reference, threads), amplicons.lengths[fresh])
+        filled = fill_gaps(amplicons.at(fresh), np.arange(len(fresh)), reference, threads)
+        fit = Fit(filled.as_given(scan_few(filled.sequences, reference, threads)), amplicons.lengths[fresh])
         unlike, sampled = unlike + int(np.count_nonzero(~resembles_reference(fit))), size
         if unlike <= share * sampled:
             break

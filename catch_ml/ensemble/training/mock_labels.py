@@ -8,6 +8,7 @@ from catch_ml.core.letters import MIN_JUDGED
 from catch_ml.detectors.scans.by_reference import scan_reference
 from catch_ml.ensemble.features.fit import Fit
 from catch_ml.ensemble.features.reference import resembles_reference
+from catch_ml.ensemble.mate_gaps import fill_gaps
 from catch_ml.reference.database import Reference
 from catch_ml.runtime.parallel import Progress, no_progress
 
@@ -25,7 +26,9 @@ def label_mock(
 ) -> NDArray[np.str_]:
     """`chimera`, `good` or `unclear`, by how much better a join fits than any one member."""
     queries = np.flatnonzero(amplicons.lengths >= MIN_JUDGED)
-    fit = Fit(scan_reference(amplicons.sequences, queries, members, threads, progress), amplicons.lengths)
+    filled = fill_gaps(amplicons.sequences, queries, members, threads)
+    scores = scan_reference(filled.sequences, queries, members, threads, progress)
+    fit = Fit(filled.as_given(scores), amplicons.lengths)
     single = fit.single_edits
     mosaic = fit.edits + LATER_SWITCH_COST * np.maximum(fit["segments"] - 2, 0)
     joined = np.minimum(single, np.minimum(fit["bimera_edits"], mosaic))
