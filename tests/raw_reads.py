@@ -6,7 +6,7 @@ import zipfile
 
 from Bio.Data.IUPACData import ambiguous_dna_values
 
-from catch_ml.core.letters import reverse_complement
+from catch_ml.core.letters import MATE_GAP, reverse_complement
 
 FORWARD, REVERSE = "GTGYCAGCMGCCGCGGTAA", "GGACTACNVGGGTWTCTAAT"
 ADAPTER = "CTGTCTCTTATACACATCTCCGAGCCCACGAGAC"
@@ -82,6 +82,10 @@ def ends_of(molecules, first=150, second=150):
         [(molecule + ADAPTER + "A" * first)[:first] for molecule in molecules],
         [(reverse_complement(molecule) + ADAPTER + "A" * second)[:second] for molecule in molecules],
     )
+
+
+def joined_ends(molecule, first, last):
+    return molecule[:first] + MATE_GAP + molecule[-last:]
 
 
 def counts_by_sample(prepared):

@@ -141,15 +141,16 @@ class _Finder:
     @staticmethod
     def _ends_reads(start: Site | None, end: Site, whole: bool) -> bool:
         """At the last cycle, reads may end in a site of the gene. What follows that differs between taxa."""
-        if whole or not start or start.primer.marker != end.primer.marker:
+        degenerate = bool(end.primer.sequence.strip("ACGT"))
+        if whole or degenerate or not start or start.primer.marker != end.primer.marker:
             return end.evidence >= (Evidence.FAIR if whole else Evidence.PROVEN)
         return end.evidence >= (Evidence.FAIR if end.lead > SHORT_LEAD else Evidence.LIKELY)
 
     def _is_residue(self, site: Site, group: _Group) -> bool:
         """Whether the group has only the few reads with this primer that an earlier assay left over."""
-        if any(site.primer == other.primer for assay in self._known for other in assay.sites):
+        if any(_overlap(site, other) for assay in self._known for other in assay.sites):
             return True
-        if all(site.primer != other.primer for assay in self.found for other in assay.sites):
+        if not any(_overlap(site, other) for assay in self.found for other in assay.sites):
             return False
         packed, sizes, *_ = self._reads
         rows, pattern = np.arange(len(sizes)), site.primer.sequence
@@ -166,10 +167,13 @@ class _Finder:
 
 
 def _covers(earlier: Site, site: Site) -> bool:
-    """Whether the two are one primer, or bind overlapping stretches of one strand."""
-    if earlier.primer == site.primer:
-        return site.lead <= earlier.reach
-    patterns = earlier.primer.sequence, site.primer.sequence
+    """The same primer after a longer lead has the barcode of a sample that the survey missed."""
+    return site.lead <= earlier.reach if earlier.primer == site.primer else _overlap(earlier, site)
+
+
+def _overlap(first: Site, second: Site) -> bool:
+    """Whether two primers bind the same stretch of one strand, in part."""
+    patterns = first.primer.sequence, second.primer.sequence
     plain = pack(["".join(IUPAC[letter][0] for letter in pattern) for pattern in patterns])
     return any(
         lenient_hits(plain, np.array([1 - number]), pattern, False, REACH).depth[0]

@@ -7,7 +7,6 @@ import numpy as np
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
-from catch_ml.core.letters import MATE_GAP
 from catch_ml.formats.study import as_counted
 from catch_ml.preparation.assays import Assay
 from catch_ml.preparation.dropped import some_of, taxon_warnings
@@ -48,14 +47,20 @@ def prepare_samples(
         raise CatchError(f"{layout.lanes[0].forward.name}: no read was kept. {main_cause(fates.sum(axis=0))}")
     amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
     marks = _marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
-    notices = [*layout.notices, *survey.notices, *_joined_notice(amplicons, gaps)]
+    notices = [*layout.notices, *survey.notices]
+    warnings = doubts + survey.warnings
+    if reads := sum(gaps.reads_apart(sample) for sample in joined):
+        (warnings if 2 * reads > fates[:, KEPT].sum() else notices).append(
+            f"{reads:,} pairs do not overlap, as their amplicon is too long for the reads. "
+            "Their first {} and last {} bases were joined by ten N.".format(*plan.halves or ())
+        )
     if plan.mixed_strands:
         turned = trim(amplicons, qualities, threads, keep_primers=True, mixed=True)
         amplicons, qualities = as_counted(turned.amplicons), turned.qualities or qualities
         marks = _united(marks, turned.amplicons.unique_of_record)
         notices += turned.notices
     kept, dropped = account(fates, list(samples), plan.merges)
-    warnings = doubts + survey.warnings + loss_warnings(fates, list(samples))
+    warnings += loss_warnings(fates, list(samples))
     warnings += taxon_warnings({name: sample.lost for name, sample in samples.items()})
     names = _amplicon_names(marks, amplicons.sizes.tolist(), plan.assays)
     return Prepared(
@@ -75,21 +80,6 @@ def _reconsider(survey: Survey, samples: list[Streamed]) -> bool:
     fates, strays = sum(sample.fates for sample in samples), some_of(strays, MOST_STRAYS)
     share = fates[NO_PRIMER] / fates.sum() / strays.total()
     return survey.reconsider(strays, share, list(some_of(kept, _ABUNDANT)))
-
-
-def _joined_notice(amplicons: Amplicons, gaps: Gaps) -> list[str]:
-    if not (joined := {whole for whole in gaps.wholes.values() if MATE_GAP in whole}):
-        return []
-    reads = sum(
-        size
-        for each, size in zip(amplicons.sequences, amplicons.sizes.tolist(), strict=True)
-        if each in joined
-    )
-    right = len(next(iter(joined))) - gaps.left - len(MATE_GAP)
-    return [
-        f"{reads:,} pairs are too long to overlap. Their first {gaps.left} and last {right} bases were "
-        f"joined by {len(MATE_GAP)} N."
-    ]
 
 
 def _marks(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:

@@ -27,6 +27,10 @@ class Gaps(NamedTuple):
     wholes: dict[str, str]
     left: int
 
+    def reads_apart(self, joined: SampleUniques) -> int:
+        """Those of a sample that keep their gap."""
+        return int(joined.sizes[[MATE_GAP in self.wholes.get(each, "") for each in joined.sequences]].sum())
+
     def closed(self, merged: SampleUniques, joined: SampleUniques) -> tuple[SampleUniques, int]:
         """One sample's sequences of both kinds, and the number of reads that were dropped."""
         rows = [row for row, halves in enumerate(joined.sequences) if halves in self.wholes]

@@ -11,7 +11,8 @@ _TABLE_PATH = Path(__file__).parents[1] / "data" / "primers.tsv"
 class Primer(NamedTuple):
     """`sequence` is 5' to 3', as ordered. A `forward` primer reads like the gene's sense strand.
 
-    An insert of fewer than `shortest` bases is a primer dimer.
+    An insert of fewer than `shortest` bases is a primer dimer. A `common` primer is presumed where the reads
+    cannot tell it from a rarer one.
     """
 
     name: str
@@ -21,6 +22,7 @@ class Primer(NamedTuple):
     shortest: int = 50
     other_names: tuple[str, ...] = ()
     source: str = ""
+    common: bool = False
 
 
 def primer_named(text: str) -> Primer | None:
@@ -43,8 +45,9 @@ def _listed_primers() -> tuple[Primer, ...]:
             int(shortest),
             tuple(re.findall("[^,]+", others)),
             source,
+            common == "yes",
         )
-        for name, others, sequence, marker, direction, shortest, source in rows
+        for name, others, sequence, marker, direction, shortest, common, source in rows
     )
 
 

@@ -75,9 +75,9 @@ def _known_primer(ends: Ends, enough: float) -> Attached | None:
     """The commonest listed primer that is attached."""
     sites = Sites(ends, primers_seen(ends, 100))
     open_rows = np.ones(len(ends.rows), bool)
-    while (commonest := sites.commonest(open_rows)).sum() >= max(enough, 1):
-        site = sites.best(commonest)
-        if site.evidence >= Evidence.LIKELY:
+    while (open_rows & sites.found).sum() >= max(enough, 1):
+        commonest = sites.commonest(open_rows)
+        if commonest.sum() >= enough and (site := sites.best(commonest)).evidence >= Evidence.LIKELY:
             return Attached(site.primer.name, site.primer.sequence, ends.at_end, site.reach)
         open_rows &= ~commonest
     return None

@@ -25,6 +25,8 @@ _MANY_READS = 8  # among so many, a degenerate base shows
 _EDIT_BITS = 8
 _CONSERVED_BITS = 0.5  # what a base that follows a primer's site takes to describe
 _RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another site
+_RARE_BITS = 3  # the odds of 8 to 1 against a primer that is not common
+_FOLLOWING = 10  # bases
 _RIVAL_SHARE = 0.7  # of the reads, which a primer must fit to be theirs
 # Where the sites of primers follow one another closely and never vary: read inwards from either side of ITS1.
 _CROWDED = pack(
@@ -113,7 +115,10 @@ class Sites:
         bits, sizes = self._bits[:, chosen], self._ends.sizes[chosen]
         totals = np.minimum(bits, self._least[chosen] + _RIVAL_BITS) @ sizes
         shares = np.isfinite(bits) @ sizes / sizes.sum()
-        number = int(np.where(shares >= min(_RIVAL_SHARE, shares.max()), totals, np.inf).argmin())
+        means = np.where(shares >= min(_RIVAL_SHARE, shares.max()), totals / sizes.sum(), np.inf)
+        presumed = int((means + [_RARE_BITS * (not primer.common) for primer in self._primers]).argmin())
+        number = int(means.argmin())
+        number = number if number == presumed or self._gene_varies_after(number, chosen) else presumed
         primer, hits = self._primers[number], np.flatnonzero(chosen & (self._depths[number] > 0))
         leads = self._depths[number, hits] - len(primer.sequence)
         lead = max(int(leads[leads <= np.quantile(leads, 0.99) + _RARE_SPACER].max()), 0)
@@ -121,6 +126,12 @@ class Sites:
             return Site.trusted(primer, lead)
         evidence = _evidence(self._ends.only(hits), leads, primer.sequence)
         return Site(primer, lead, lead + _SPARE_REACH, evidence)
+
+    def _gene_varies_after(self, number: int, chosen: Flags) -> bool:
+        """If so, the constant bases up to there are no conserved stretch of it, but the longer primer."""
+        hits = np.flatnonzero(chosen & (self._depths[number] > 0))
+        tallies = self._ends.only(hits).tallies(self._depths[number, hits] + _FOLLOWING, _FOLLOWING)
+        return bool(tells_templates_apart(tallies).mean() >= 0.3)
 
 
 def _evidence(ends: Ends, leads: Longs, pattern: str) -> Evidence:

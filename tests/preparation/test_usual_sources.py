@@ -10,6 +10,7 @@ from raw_reads import (
     counts_by_sample,
     ends_of,
     fragments,
+    joined_ends,
     random_dna,
     records,
     save,
@@ -116,7 +117,7 @@ def test_headers_overrule_the_order_of_names(tmp_path, molecules):
 def test_mates_need_not_overlap(tmp_path, molecules, header, name):
     firsts, seconds = ends_of(molecules, 100, 100)
     write(tmp_path, {name.format(1): (firsts, header), name.format(2): (seconds, header)})
-    assert result(tmp_path) == {"gut": Counter(firsts)}
+    assert result(tmp_path) == {"gut": Counter(joined_ends(molecule, 100, 100) for molecule in molecules)}
 
 
 def test_numbered_reads_that_share_nothing_are_not_guessed_at(tmp_path):
@@ -236,7 +237,7 @@ def test_mates_end_to_end_may_vary_in_length(tmp_path, molecules):
 def test_mates_end_to_end_that_do_not_overlap(tmp_path, molecules):
     with_primers = fragments(Counter(molecules), (FORWARD, REVERSE))
     write(tmp_path, {"A.fq": (end_to_end(*ends_of(with_primers, 119, 119)), SRA)})
-    assert result(tmp_path) == {"A": Counter(molecule[:100] for molecule in molecules)}
+    assert result(tmp_path) == {"A": Counter(joined_ends(molecule, 100, 99) for molecule in molecules)}
     write(tmp_path, {"A.fq": (end_to_end(*ends_of(with_primers, 60, 141)), SRA)})
     with pytest.raises(CatchError, match="unclear where they meet"):
         find_samples(tmp_path)
@@ -261,14 +262,14 @@ def test_qualities_show_where_mates_of_an_unknown_gene_meet(tmp_path, lengths):
         return save(tmp_path / "A.fq", "".join(f"@SRR1.{n}\n{joined}\n+\n{scores}\n" for n in range(60)))
 
     two_reads = "".join("CCCCC".ljust(length, "G") for length in lengths)
-    assert result(write_with(two_reads)) == {"A": {gene[: lengths[0]]: 60}}
+    assert result(write_with(two_reads)) == {"A": {joined_ends(gene, *lengths): 60}}
     assert result(write_with("CCCCC".ljust(len(joined), "G"))) == {"A": {joined: 60}}
 
 
 def test_records_of_twice_a_kits_length_are_split(tmp_path):
     gene = random_dna(random.Random(0), 400)
     write(tmp_path, {"A.fq": (end_to_end(*ends_of([gene] * 60, 151, 151)), SRA)})
-    assert result(tmp_path) == {"A": {gene[:151]: 60}}
+    assert result(tmp_path) == {"A": {joined_ends(gene, 151, 151): 60}}
 
 
 def test_predict_refuses_mates_end_to_end(tmp_path, molecules):

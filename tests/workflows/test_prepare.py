@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from raw_reads import FORWARD, REVERSE, counts_of, fastq, fragments, random_dna, save, save_pair
+from raw_reads import FORWARD, REVERSE, counts_of, fastq, fragments, joined_ends, random_dna, save, save_pair
 
 import catch_ml
 from catch_ml import CatchError
@@ -54,7 +54,10 @@ def test_samples_that_were_trimmed_before_join_the_others(tmp_path, inserts):
     save_pair(tmp_path, fragments(random_inserts([220])), name="blank_R{}.fq")
     prepared = catch_ml.prepare(tmp_path)
     assert counts_of(prepared.amplicons) == {insert: 2 * count for insert, count in inserts.items()}
-    assert prepared.warnings == ["No reads are left in blank."]
+    assert prepared.warnings[0] == "No reads are left in blank."
+    assert [warning.split(",")[0] for warning in prepared.warnings[1:]] == [
+        "A taxon may be missing: in blank"
+    ]
 
 
 def test_one_untrimmed_sample_among_many_is_noticed(tmp_path, inserts):
@@ -69,11 +72,15 @@ def test_one_untrimmed_sample_among_many_is_noticed(tmp_path, inserts):
 
 
 @pytest.mark.parametrize("mixed", [False, True])
-def test_pairs_that_do_not_overlap_give_forward_reads_of_one_length(tmp_path, inserts, mixed):
+def test_pairs_that_do_not_overlap_are_joined_at_one_length(tmp_path, inserts, mixed):
     save_pair(tmp_path, fragments(inserts, PRIMERS, 4, mixed), length=125)
     prepared = catch_ml.prepare(tmp_path)
-    assert counts_of(prepared.amplicons) == {insert[:102]: count for insert, count in inserts.items()}
-    assert "do not overlap, so only the forward reads" in prepared.warnings[0]
+    assert counts_of(prepared.amplicons) == {
+        joined_ends(insert, 102, 101): n for insert, n in inserts.items()
+    }
+    assert "440 pairs do not overlap" in prepared.warnings[0]
+    forward = catch_ml.prepare(tmp_path, forward_only=True)
+    assert counts_of(forward.amplicons) == {insert[:102]: count for insert, count in inserts.items()}
     with pytest.raises(CatchError, match="100% of the reads do not overlap their mates"):
         catch_ml.prepare(tmp_path, forward_only=False)
 
@@ -115,10 +122,13 @@ def test_interleaved_pairs_and_old_qualities(tmp_path, inserts):
 def test_truncation_and_limits(tmp_path):
     inserts = random_inserts([120, 200, 260])
     save_pair(tmp_path, fragments(inserts))
-    short, middle, _ = inserts
+    short, middle, long = inserts
     prepared = catch_ml.prepare(tmp_path, trim_left=(5, 10), truncate=(150, 100), min_length=150)
-    assert counts_of(prepared.amplicons) == {middle[5:-10]: inserts[middle]}
-    assert prepared.kept.loc["A"].tolist() == [123, 81, 81, 41]
+    assert counts_of(prepared.amplicons) == {
+        middle[5:-10]: inserts[middle],
+        joined_ends(long[5:-10], 145, 90): inserts[long],
+    }
+    assert prepared.kept.loc["A"].tolist() == [123, 123, 123, 83]
     assert counts_of(catch_ml.prepare(tmp_path, max_length=199).amplicons) == {short: inserts[short]}
 
 
@@ -155,10 +165,10 @@ def test_broken_mates_are_explained(cli, tmp_path, inserts, spoil, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--forward-primer 27F", "hardly any read holds 27F; the reads hold 515F and 806R"),
+        ("--forward-primer 27F", "hardly any read holds 27F; the reads hold 515F/806R"),
         ("--forward-primer 515F --reverse-primer ATTAGAWACCCBNGTAGTCC", "5' to 3' as ordered"),
         ("--forward-primer hello", "neither a known name"),
-        ("--truncate 100,100", "do not overlap"),
+        ("--truncate 100,100 --merge", "do not overlap"),
         ("--truncate 250", "are too short"),
         ("--truncate 1,2,3", "one for each mate"),
         ("--max-errors 0", "too many expected errors"),
@@ -173,7 +183,7 @@ def test_settings_that_cannot_work_are_explained(cli, tmp_path, inserts, options
 
 def test_a_step_that_drops_most_reads_is_named(tmp_path, inserts):
     save_pair(tmp_path, fragments(inserts) + fragments({"ACGGTCATTGCAGTCAGGTA": 900}))
-    (warning,) = catch_ml.prepare(tmp_path).warnings
+    warning, _ = catch_ml.prepare(tmp_path).warnings
     assert "67% of the reads are too short: they may be primer dimers" in warning
 
 
