@@ -20,12 +20,18 @@ def feature_files(biom: bool) -> list[str]:
     return [FEATURES, TABLE] + [BIOM] * biom
 
 
-def write_features(folder: Path, ids: Sequence[str], features: Amplicons, biom: bool = False) -> None:
+def write_features(
+    folder: Path,
+    ids: Sequence[str],
+    features: Amplicons,
+    biom: bool = False,
+    amplicon_of: Sequence[str] | None = None,
+) -> None:
     """The headers are the bare ids, as phyloseq and QIIME 2 match them whole with the table's."""
     write_fasta(folder / FEATURES, ids, features.sequences)
     write_counts(folder / TABLE, ["#OTU ID", *features.samples], ids, features.counts)
     if biom:
-        _write_biom(folder / BIOM, ids, features)
+        _write_biom(folder / BIOM, ids, features, amplicon_of)
 
 
 def write_uniques(path: Path, ids: Iterable[str], amplicons: Amplicons) -> None:
@@ -58,9 +64,12 @@ def write_counts(path: Path, header: list[str], ids: Sequence[str], counts: csr_
     write_text(path, ("\t".join(cells) + "\n" for cells in rows()))
 
 
-def _write_biom(path: Path, ids: Sequence[str], features: Amplicons) -> None:
+def _write_biom(
+    path: Path, ids: Sequence[str], features: Amplicons, amplicon_of: Sequence[str] | None
+) -> None:
     """BIOM 1.0, the version that phyloseq, mothur and QIIME 2 all read."""
     cells = features.counts.tocoo()
+    metadata = [{"amplicon": name} for name in amplicon_of] if amplicon_of else [None] * len(ids)
     document = {
         "id": None,
         "format": "Biological Observation Matrix 1.0.0",
@@ -71,7 +80,7 @@ def _write_biom(path: Path, ids: Sequence[str], features: Amplicons) -> None:
         "matrix_type": "sparse",
         "matrix_element_type": "int",
         "shape": cells.shape,
-        "rows": [{"id": name, "metadata": None} for name in ids],
+        "rows": [{"id": name, "metadata": own} for name, own in zip(ids, metadata, strict=True)],
         "columns": [{"id": name, "metadata": None} for name in features.samples],
         "data": list(zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True)),
     }

@@ -1,6 +1,8 @@
 """The names in our own folders of results, and which files in one hold its sequences and counts."""
 
 import json
+import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -11,23 +13,39 @@ from catch_ml.formats.manifest import MANIFEST, SUMMARY, Manifest
 FEATURES, TABLE, BIOM, MEMBERS = "features.fasta", "table.tsv", "table.biom", "members.tsv"
 UNIQUES, PREDICTIONS, CONTAMINANT_READS = "uniques.fasta", "predictions.tsv", "removed.tsv"
 READS = "reads.tsv"
+AMPLICON_PREFIX = "amplicon_"  # of the subfolders of `prepare`
+TAKEN_TOGETHER = "Several amplicons are taken together, so one can pass for errors or chimeras of another"
+_LONGEST_LABEL = 60  # characters: two unlisted primers fit, and paths stay short
 # By the file that marks a filtering command: its names for what stays and for what goes.
 STEMS = {PREDICTIONS: ("nonchimeras", "chimeras"), CONTAMINANT_READS: ("noncontaminants", "contaminants")}
 
 
 class Contents(NamedTuple):
-    """`counts` go by the keywords of `read_study`. `samples` are those that the summary names."""
+    """`counts` go by the keywords of `read_study`. The summary names `samples` and `subfolders`."""
 
     command: str
     files: list[Path]
     counts: dict[str, Path]
     samples: list[str]
     underscore_sizes: bool
+    subfolders: list[str]
 
 
 def sample_file(sample: str) -> str:
     """Where `prepare` puts a sample's unique sequences, with their sizes and mean qualities."""
     return f"samples/{sample}.fastq.gz"
+
+
+def amplicon_folders(amplicons: Iterable[str]) -> dict[str, str]:
+    """A subfolder for each name, valid on any system and distinct even on one that ignores case."""
+    folders: dict[str, str] = {}
+    for name in amplicons:
+        folder = stem = AMPLICON_PREFIX + "-".join(re.findall("[A-Za-z0-9]+", name))[:_LONGEST_LABEL]
+        number = 1
+        while folder.lower() in map(str.lower, folders.values()):
+            folder = f"{stem}_{(number := number + 1)}"
+        folders[name] = folder
+    return folders
 
 
 def own_samples(table: Path | None) -> list[str] | None:
@@ -76,7 +94,8 @@ def contents_of(folder: Path, with_counts: bool) -> Contents:
     if gone := next((path for path in [*files, *counts.values()] if not path.exists()), None):
         raise CatchError(f"{gone}: is missing from these results; put it back, or name the files to use")
     underscores = summary.get("parameters", {}).get("underscore_sizes", False)
-    return Contents(manifest.command, files, counts, samples, underscores)
+    subfolders = [own["folder"] for own in summary.get("amplicons", {}).values() if "folder" in own]
+    return Contents(manifest.command, files, counts, samples, underscores, subfolders)
 
 
 def _tables(folder: Path, manifest: Manifest) -> dict[str, Path]:
@@ -93,7 +112,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _manifest_of(folder: Path) -> Manifest | None:
-    """Each threshold of a sweep is a whole result, in a subfolder."""
+    """Each threshold of a sweep, and each amplicon of `prepare`, is a whole result, in a subfolder."""
     if manifest := Manifest.read(folder):
         return manifest
     outer = Manifest.read((folder := folder.resolve()).parent)

@@ -1,6 +1,7 @@
 """The result of read preparation, and its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,17 @@ import pandas as pd
 
 from catch_ml import __version__
 from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.arrays import Longs
 from catch_ml.core.qualities import PHRED_OFFSET, Qualities
 from catch_ml.formats.features import write_uniques
-from catch_ml.formats.folders import READS, UNIQUES, sample_file
+from catch_ml.formats.folders import (
+    AMPLICON_PREFIX,
+    READS,
+    TAKEN_TOGETHER,
+    UNIQUES,
+    amplicon_folders,
+    sample_file,
+)
 from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.output import create, output_folder, write_json, write_text
 from catch_ml.formats.sequences import Records
@@ -20,11 +29,14 @@ from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, study_of
 from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import chunks
-from catch_ml.tidying.dereplication import of_cells
+from catch_ml.tidying.dereplication import of_cells, of_part
 
 
-def prepared_files(samples: list[str]) -> list[str]:
-    return [UNIQUES, READS, SUMMARY, *map(sample_file, samples)]
+def prepared_files(samples: list[str], folder: Path | None = None) -> list[str]:
+    """The amplicons are not known before the work, so any subfolder that `folder` has for one counts."""
+    names = [UNIQUES, READS, SUMMARY, *map(sample_file, samples)]
+    subfolders = sorted(folder.glob(f"{AMPLICON_PREFIX}*/")) if folder else []
+    return names + [f"{subfolder.name}/{name}" for subfolder in subfolders for name in names]
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +58,23 @@ class Prepared(Result):
     warnings: list[str]
     amplicon_of: list[str]
 
+    def __post_init__(self) -> None:
+        if self.subfolder_notice and self.subfolder_notice not in self.notices:
+            object.__setattr__(self, "notices", [*self.notices, self.subfolder_notice])
+
+    @property
+    def by_amplicon(self) -> dict[str, Prepared]:
+        """Each amplicon as an input of its own for `predict` and `infer`, from the one with most reads."""
+        if len(self._rows) == 1:
+            return dict.fromkeys(self._rows, self)
+        return {name: self._only(name) for name in self._rows}
+
+    @property
+    def subfolder_notice(self) -> str:
+        """What to know of the written folder, if there are several amplicons."""
+        places = ", ".join(f"{folder} ({name})" for name, folder in self._subfolders.items())
+        return places and f"Each amplicon has a subfolder; give them to predict and infer in turn: {places}."
+
     @property
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
@@ -54,6 +83,7 @@ class Prepared(Result):
             "steps": self.kept.sum().to_dict(),
             "dropped": self.dropped.sum().to_dict(),
             "samples": self.kept.to_dict("index"),
+            "amplicons": {name: self._summary_of(name) for name in self._rows},
             "parameters": self.parameters,
             "notices": self.notices,
             "warnings": self.warnings,
@@ -62,13 +92,14 @@ class Prepared(Result):
         }
 
     def write(self, folder: Location) -> None:
-        """Write uniques.fasta, a dereplicated FASTQ file for each sample, reads.tsv and summary.json."""
+        """Write uniques.fasta, a dereplicated FASTQ file for each sample, reads.tsv and summary.json.
+
+        If there are several amplicons, each has the same again in a subfolder.
+        """
         with output_folder(folder, "prepare", self.inputs) as staging:
-            ids = (f"uniq{row + 1}" for row in range(len(self.amplicons)))
-            write_uniques(staging / UNIQUES, ids, self.amplicons)
-            self._write_samples(staging)
-            write_text(staging / READS, as_tsv(self.kept.join(self.dropped).reset_index()))
-            write_json(staging / SUMMARY, self.summary)
+            self._write_into(staging)
+            for name, subfolder in self._subfolders.items():
+                self._only(name)._write_into(staging / subfolder)
 
     def __str__(self) -> str:
         given, *_, kept = self.kept.sum()
@@ -78,7 +109,47 @@ class Prepared(Result):
         )
 
     def as_study(self) -> Study:
-        return study_of(self.amplicons, qualities=self.qualities)
+        study = study_of(self.amplicons, qualities=self.qualities)
+        if self._subfolders:
+            study.warnings.append(f"{TAKEN_TOGETHER}; give each value of by_amplicon in turn.")
+        return study
+
+    @cached_property
+    def _rows(self) -> dict[str, Longs]:
+        """Those of each amplicon, from the one with most reads."""
+        codes, names = pd.factorize(np.array(self.amplicon_of, object))
+        rows = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
+        return dict(sorted(rows.items(), key=lambda item: (-self.amplicons.sizes[item[1]].sum(), item[0])))
+
+    @property
+    def _subfolders(self) -> dict[str, str]:
+        return amplicon_folders(self._rows) if len(self._rows) > 1 else {}
+
+    def _summary_of(self, name: str) -> dict[str, Any]:
+        rows = self._rows[name]
+        place = {"folder": self._subfolders[name]} if self._subfolders else {}
+        return {"sequences": len(rows), "reads": int(self.amplicons.sizes[rows].sum()), **place}
+
+    def _only(self, name: str) -> Prepared:
+        """A lost read may be of any amplicon, so the losses are those of the library, and one more."""
+        own = self.amplicons.take(self._rows[name])
+        return replace(
+            self,
+            amplicons=own,
+            qualities=of_part(self.amplicons, self.qualities, own),
+            kept=self.kept.assign(**{"in the amplicon": own.depths}),
+            dropped=self.dropped.assign(other_amplicon=self.amplicons.depths - own.depths),
+            notices=[notice for notice in self.notices if notice != self.subfolder_notice],
+            warnings=[*self.warnings],
+            amplicon_of=[name] * len(own),
+        )
+
+    def _write_into(self, folder: Path) -> None:
+        ids = (f"uniq{row + 1}" for row in range(len(self.amplicons)))
+        write_uniques(folder / UNIQUES, ids, self.amplicons)
+        self._write_samples(folder)
+        write_text(folder / READS, as_tsv(self.kept.join(self.dropped).reset_index()))
+        write_json(folder / SUMMARY, self.summary)
 
     def _write_samples(self, folder: Path) -> None:
         cells = self.amplicons.counts.tocoo()

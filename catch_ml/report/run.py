@@ -1,5 +1,6 @@
 """The sections of the report that follow the reads from the sequencer to the feature table."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,26 @@ import pandas as pd
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.evaluation.mock import MockAssessment
 from catch_ml.inference.methods import METHODS
-from catch_ml.preparation.losses import LOSSES
 from catch_ml.report.charts import Axis, histogram, scatter
 from catch_ml.report.chimeras import LISTED_SAMPLES, overview, percent
 from catch_ml.report.mock import mock_section
 from catch_ml.report.page import Section, paragraph, table
 
+type Causes = Mapping[str, Mapping[str, int]]
+
 
 def run_sections(
-    summary: dict[str, Any], kept: pd.DataFrame, features: Amplicons, mock: MockAssessment | None
+    summary: dict[str, Any],
+    kept: pd.DataFrame,
+    causes: Causes,
+    features: Amplicons,
+    mock: MockAssessment | None,
 ) -> list[Section]:
-    """From the attributes of these names in the result of `run`."""
+    """From the attributes of these names in the result of `run`. `causes` has each step's losses."""
     return [
         _overview(summary),
-        _steps(summary),
+        _amplicons(summary),
+        _steps(summary["steps"], causes),
         _samples(kept, features),
         mock_section(mock),
         _lengths(features),
@@ -39,12 +46,30 @@ def _overview(summary: dict[str, Any]) -> Section:
     return overview(figures, [f"Warning: {warning}" for warning in summary["warnings"]], summary["notices"])
 
 
-def _steps(summary: dict[str, Any]) -> Section:
-    totals, dropped = summary["steps"], summary["preparation"]["dropped"]
+def _amplicons(summary: dict[str, Any]) -> Section:
+    units = f"{METHODS[summary['method']].unit}s"
+    columns = {
+        "prepared_reads": "Prepared reads",
+        "chimeric_reads": "Chimeric",
+        "reads": "In the table",
+        "features": units,
+        "features_with_mate_gap": "With a gap",
+    }
+    rows = (
+        [name, own["mode"], *(f"{own[column]:,}" for column in columns)]
+        for name, own in summary["amplicons"].items()
+    )
+    text = (
+        "Each amplicon is judged on its own, and amplicons.tsv gives that of each feature. A gap of N stands "
+        "between mates that do not meet."
+    )
+    return Section("Amplicons", [paragraph(text), table(["Primers", "Mode", *columns.values()], rows, 2)])
+
+
+def _steps(totals: Mapping[str, int], causes: Causes) -> Section:
     rows, before = [], totals["input"]
     for step, left in totals.items():
-        causes = (loss for loss in LOSSES.values() if loss.step == step and dropped[loss.name])
-        why = "; ".join(f"{dropped[loss.name]:,} {loss.what}" for loss in causes)
+        why = "; ".join(f"{reads:,} {what}" for what, reads in causes.get(step, {}).items() if reads)
         rows.append([step, why, f"{before - left:,}", f"{left:,}", percent(left, totals["input"])])
         before = left
     header = ["Step", "Causes", "Dropped", "Left", "Of the input"]

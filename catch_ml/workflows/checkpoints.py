@@ -1,11 +1,10 @@
-"""What each step of `run` hands on, and the checkpoints that let a later run take it up."""
+"""The checkpoints that let a later run take up what the steps of `run` handed on."""
 
 import hashlib
 import json
 import os
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,34 +20,10 @@ from catch_ml.formats.claim import remove_unfinished
 from catch_ml.formats.manifest import files_under, input_digest
 from catch_ml.formats.output import output_file
 from catch_ml.formats.sources import Source
+from catch_ml.workflows.stages import Notes, Part, Stage
 
 FOLDER = "checkpoints"
 _SPARSE_PARTS = ("data", "indices", "indptr")
-
-
-@dataclass(frozen=True)
-class Notes:
-    """Plain data about one step. `kept` has each sample's reads after each part of it.
-
-    `sections` are titles with their HTML, for the report. `files` are texts by file name.
-    """
-
-    kept: dict[str, list[int]]
-    summary: dict[str, Any]
-    notices: list[str]
-    warnings: list[str]
-    sections: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Stage:
-    """The sequences that a step leaves, their qualities if they are new, and the plain chimeras taken out."""
-
-    amplicons: Amplicons
-    notes: Notes
-    qualities: Qualities | None = None
-    chimeras: Amplicons | None = None
 
 
 class Checkpoints:
@@ -106,32 +81,44 @@ def _code_version() -> bytes:
 
 
 def _save(path: Path, key: str, stage: Stage) -> None:
-    about = [key, stage.amplicons.samples, stage.amplicons.has_abundances, vars(stage.notes)]
+    first = next(iter(stage.parts.values())).amplicons
+    abundances = {name: part.amplicons.has_abundances for name, part in stage.parts.items()}
+    about = [key, first.samples, abundances, vars(stage.notes)]
     arrays: dict[str, Any] = {"about": _encoded(json.dumps(about))}
-    for name, amplicons in (("kept", stage.amplicons), ("chimeras", stage.chimeras)):
-        if amplicons is not None:
-            arrays[name] = _encoded("\n".join([*amplicons.sequences, ""]))
-            arrays |= {f"{name}.{part}": getattr(amplicons.counts, part) for part in _SPARSE_PARTS}
-    np.savez(path, **arrays, **(vars(stage.qualities) if stage.qualities else {}))
+    for number, own in enumerate(stage.parts.values()):
+        for name, amplicons in ((f"{number}.kept", own.amplicons), (f"{number}.chimeras", own.chimeras)):
+            if amplicons is not None:
+                arrays[name] = _encoded("\n".join([*amplicons.sequences, ""]))
+                arrays |= {f"{name}.{part}": getattr(amplicons.counts, part) for part in _SPARSE_PARTS}
+        if own.qualities:
+            arrays |= {f"{number}.{name}": array for name, array in vars(own.qualities).items()}
+    np.savez(path, **arrays)
 
 
 def _load(path: Path, key: str) -> Stage | None:
     """`None` if the file is missing, damaged or from other inputs."""
 
-    def amplicons(name: str) -> Amplicons:
+    def amplicons(name: str, has_abundances: bool) -> Amplicons:
         sequences = arrays[name].tobytes().decode().split("\n")[:-1]
         cells = tuple(arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)
         counts = csr_array(cells, shape=(len(sequences), len(samples)))
         return Amplicons(sequences, counts, samples, np.arange(len(sequences)), has_abundances)
 
+    def part(number: int, has_abundances: bool) -> Part:
+        scores, starts, chimeras = (f"{number}.{name}" for name in ("scores", "starts", "chimeras"))
+        return Part(
+            amplicons(f"{number}.kept", has_abundances),
+            Qualities(arrays[scores], arrays[starts]) if scores in arrays else None,
+            amplicons(chimeras, has_abundances) if chimeras in arrays else None,
+        )
+
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
-            saved_key, samples, has_abundances, notes = json.loads(arrays["about"].tobytes())
+            saved_key, samples, abundances, notes = json.loads(arrays["about"].tobytes())
             if saved_key != key:
                 return None
-            qualities = Qualities(arrays["scores"], arrays["starts"]) if "scores" in arrays else None
-            chimeras = amplicons("chimeras") if "chimeras" in arrays else None
-            return Stage(amplicons("kept"), Notes(**notes), qualities, chimeras)
+            parts = {name: part(number, abundances[name]) for number, name in enumerate(abundances)}
+            return Stage(parts, Notes(**notes))
     except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         return None
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, brief, check_settings
-from catch_ml.formats.folders import FEATURES, contents_of, counts_beside
+from catch_ml.formats.folders import FEATURES, TAKEN_TOGETHER, contents_of, counts_beside
 from catch_ml.formats.sources import Location, Source, only_path
 from catch_ml.formats.study import Result, Study, as_counted, join_sources, study_of
 from catch_ml.formats.tsv import formulas_in
@@ -97,6 +97,8 @@ def _of_folder(folder: Path, beside: dict[str, Source], underscores: bool, progr
     named_by_us = [[source.plain_name.stem] for source in (*sources, *beside.values())]
     if study.amplicons.samples in named_by_us and len(found.samples) == 1:
         study = replace(study, amplicons=replace(study.amplicons, samples=found.samples))
+    if found.subfolders:
+        study.warnings.append(f"{TAKEN_TOGETHER}; give each subfolder: {', '.join(found.subfolders)}.")
     return replace(study, screened=found.command == "predict")
 
 

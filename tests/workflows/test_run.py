@@ -10,6 +10,7 @@ from raw_reads import FORWARD, REVERSE, counts_of, fragments, save_pair
 import catch_ml
 from catch_ml.ensemble.model import bundled
 from catch_ml.workflows import run as pipeline
+from catch_ml.workflows import run_steps, screening
 
 RESULTS = ("features.fasta", "table.tsv", "reads.tsv", "chimeras.tsv", "summary.json", "report.html")
 
@@ -44,7 +45,13 @@ def test_run_with_no_options(cli, tmp_path, reads, community):
     steps = json.loads((out / "summary.json").read_text())["steps"]
     prepared = dict.fromkeys(["input", "merged", "trimmed", "filtered"], total)
     assert steps == prepared | {"chimera-free": real, "in features": real, "without near joins": real}
-    assert pd.read_csv(out / "reads.tsv", sep="\t", index_col=0).sum().to_dict() == steps
+    columns = list(pd.read_csv(out / "reads.tsv", sep="\t", index_col=0).sum().items())
+    assert columns[: len(steps)] == list(steps.items())
+    assert {cause: reads for cause, reads in columns[len(steps) :] if reads} == {"chimeric": total - real}
+    amplicons = pd.read_csv(out / "amplicons.tsv", sep="\t", index_col="id")
+    assert amplicons.to_dict("index") == {
+        name: {"amplicon": "515F/806R", "mate_gap": False} for name in sequences
+    }
     calls = pd.read_csv(out / "chimeras.tsv", sep="\t", index_col="id")
     parents = sequences_in(out / "chimera_parents.fasta")
     assert len(calls) == 4 and calls["chimera"].all()
@@ -121,11 +128,11 @@ def test_an_interrupted_run_resumes(cli, tmp_path, reads, monkeypatch):
 
     cli("run", reads, "-o", "whole", "--method", "dada2")
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "infer", interrupt)
+        patch.setattr(run_steps, "infer", interrupt)
         cli("run", reads, "-o", "out", "--method", "dada2", status=130)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["checkpoints"]
     monkeypatch.setattr(pipeline, "prepare_samples", interrupt)
-    monkeypatch.setattr(pipeline, "without_chimeras", interrupt)
+    monkeypatch.setattr(screening.Screening, "without_chimeras", interrupt)
     assert (
         "already done: preparation, chimeras." in cli("run", reads, "-o", "out", "--method", "dada2").stderr
     )
