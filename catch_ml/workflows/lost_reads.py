@@ -43,17 +43,20 @@ def dropped_by_method(reads: Amplicons, result: Inference) -> Dropped:
         step: {_UNUSABLE if step in _UNUSABLE_STEPS else _NO_FEATURE: row}
         for step, row in zip(list(result.steps)[1:], lost, strict=True)
     }
-    chimeric = _chimeric_by_sample(reads, result)
+    last = by_step[_LAST_STEP][_NO_FEATURE]
+    chimeric = np.minimum(_chimeric_by_sample(reads, result), last)
     by_step[_LAST_STEP] = {
         _UNUSABLE: 0 * chimeric,  # so that every method has the same columns
         _METHOD_CHIMERIC: chimeric,
-        _NO_FEATURE: by_step[_LAST_STEP][_NO_FEATURE] - chimeric,
+        _NO_FEATURE: last - chimeric,
     }
     return {step: {cause: row.tolist() for cause, row in own.items()} for step, own in by_step.items()}
 
 
 def _chimeric_by_sample(reads: Amplicons, result: Inference) -> Longs:
-    """A method gives only their total. Those of `deblur` cannot be told from the errors that it subtracts."""
+    """A method gives only their total. A lost sequence with reads enough for a feature is a chimera or its
+    misreading. Those of `deblur` cannot be told from the errors that it subtracts.
+    """
     if result.details.get("chimeric_reads"):
         if "denoised" in result.steps:
             return result.steps["denoised"] - result.steps[_LAST_STEP]
@@ -84,22 +87,30 @@ def _in_no_feature(reads: Amplicons, result: Inference, rows: Longs, samples: Lo
     """Where a method does not say where reads went, any feature of the sample that is near may have them."""
     if result.feature_of_unique is not None:
         return result.feature_of_unique[rows] == NONE
-    length, present = result.details.get("trim_length"), result.features.counts.tocsc()
+    shortest, present = result.details.get("trim_length", 0), result.features.counts.tocsc()
 
     def is_lost(sequence: str, sample: int) -> bool:
         features = result.features.at(present.indices[slice(*present.indptr[sample : sample + 2])])
-        forms = [strand[:length] for strand in (sequence, reverse_complement(sequence))]
-        most = int(_SAME_TAXON * len(forms[0]))
-        edits = (Levenshtein.distance(form, it, score_cutoff=most) for form in forms for it in features)
-        return len(sequence) < (length or 0) or all(each > most for each in edits)
+        strands = sequence, reverse_complement(sequence)
+        return len(sequence) < shortest or not any(_near(it, each) for it in strands for each in features)
 
-    return np.array(list(map(is_lost, reads.at(rows), samples.tolist(), strict=True)), bool)
+    lost = reads.reads_at(rows, samples) <= (reads.depths - result.features.depths)[samples]
+    lost[lost] = list(map(is_lost, reads.at(rows[lost]), samples[lost].tolist(), strict=True))
+    return lost
+
+
+def _near(sequence: str, feature: str) -> bool:
+    """Methods cut tails off, and count no gaps at the ends."""
+    length = min(len(sequence), len(feature))
+    most = int(_SAME_TAXON * length)
+    edits = Levenshtein.distance(sequence[:length], feature[:length], score_cutoff=most)
+    return edits <= most or sequence in feature
 
 
 def _cause(sequence: str, size: int, result: Inference) -> str:
     method, used = result.method, result.settings | result.details
     if len(sequence) < MIN_INFERRED:
-        return f"no method takes fewer than {MIN_INFERRED} bases"
+        return f"{len(sequence)} bases are too few for {method}"
     if len(sequence) < (used.get("trim_length") or 0):
         return f"{method} drops reads of under {used['trim_length']} bases; lower --set trim_length"
     if "unambiguous" in result.steps and set(sequence.replace(MATE_GAP, "")) - set("ACGT"):

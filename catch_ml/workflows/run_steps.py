@@ -29,7 +29,7 @@ def preparation_stage(prepared: Prepared) -> Stage:
     stage = Stage(parts, Notes(prepared.kept.to_dict("list"), dropped, summary, notices, prepared.warnings))
     for name, part in parts.items():
         if len(parts) > 1 and is_tiny(part.amplicons):
-            few = f"Its {part.amplicons.sizes.sum():,} reads are too few to tell chimeras and errors well."
+            few = f"Too few reads ({part.amplicons.sizes.sum()}) to tell chimeras and errors well."
             notices.append(stage.about(name, few))
     return stage
 

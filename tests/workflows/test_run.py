@@ -49,9 +49,8 @@ def test_run_with_no_options(cli, tmp_path, reads, community):
     assert columns[: len(steps)] == list(steps.items())
     assert {cause: reads for cause, reads in columns[len(steps) :] if reads} == {"chimeric": total - real}
     amplicons = pd.read_csv(out / "amplicons.tsv", sep="\t", index_col="id")
-    assert amplicons.to_dict("index") == {
-        name: {"amplicon": "515F/806R", "mate_gap": False} for name in sequences
-    }
+    assert list(amplicons.index) == list(sequences) and not amplicons["mate_gap"].any()
+    assert amplicons["amplicon"].str.fullmatch("515F.+806R").all()
     calls = pd.read_csv(out / "chimeras.tsv", sep="\t", index_col="id")
     parents = sequences_in(out / "chimera_parents.fasta")
     assert len(calls) == 4 and calls["chimera"].all()

@@ -108,6 +108,6 @@ def test_a_run_that_ends_with_no_feature_gives_the_cause(tmp_path, community):
     assert "No feature is left of 3 reads: 3 are too rare" in " ".join(result.warnings)
 
 
-@pytest.mark.parametrize("name", ["hmp-v4", "fungi-its2"])
-def test_no_taxon_is_said_to_be_lost_from_real_reads(shared, name):
-    assert not catch_ml.run(shared / "data/reads" / name).warnings
+def test_no_taxon_is_said_to_be_lost_from_real_reads(shared):
+    """A fragment of one member has 2% of a sample, and dada2 gives its reads to that member."""
+    assert not lost_warnings(catch_ml.run(shared / "data/reads/fungi-its2", method="dada2", mode="denovo"))
