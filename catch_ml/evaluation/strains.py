@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.core.letters import as_dna, reverse_complement
-from catch_ml.evaluation.lookup import SHORTEST
 from catch_ml.formats.headers import ids_of
 from catch_ml.formats.sequences import read_records
 from catch_ml.formats.sources import Location, Source
+from catch_ml.inference.engine.short import MIN_SHORT
 
 MAX_REFERENCES = 20_000  # far more than any mock has gene copies
 _STATED = re.compile(r"[;\s\[]strain=(.+?)(?=[;\]]|\s\w+=|$)", re.IGNORECASE)
@@ -61,9 +61,9 @@ def read_strains(reference: Location | Mapping[str, str] | Strains) -> Strains:
     for header, sequence in zip(headers, sequences, strict=True):
         if not header.strip():
             raise CatchError(f"{source.name}: a record has no name; write its strain after the >")
-        if len(sequence) < SHORTEST:
+        if len(sequence) < MIN_SHORT:
             raise CatchError(
-                f"{source.name}: record {brief(header)} has under {SHORTEST} bases; complete or remove it"
+                f"{source.name}: record {brief(header)} has under {MIN_SHORT} bases; complete or remove it"
             )
     return Strains(source, _strain_names(headers, sequences), sequences)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import Qualities
 from catch_ml.formats.study import Study
 from catch_ml.inference.base_qualities import with_qualities
-from catch_ml.inference.engine.job import MIN_INFERRED, NONE, Job
+from catch_ml.inference.engine.job import NONE, Job
+from catch_ml.inference.engine.kinds import infer_by_kind
 from catch_ml.inference.methods import (
     CHEN_THRESHOLDS,
     METHODS,
@@ -119,13 +121,8 @@ def _find_features(job: Job, method: str, settings: dict[str, Any], study: Study
             "give counts with --table or ;size=N, or cluster with --method uclust"
         )
     job.steps["input"] = amplicons.depths
-    if short := int(amplicons.sizes[job.lengths < MIN_INFERRED].sum()):
-        job.note_step("long enough", job.lengths >= MIN_INFERRED)
-        job.warnings.append(f"Reads left out for having fewer than {MIN_INFERRED} bases: {short:,}.")
-    nothing = np.full(len(amplicons), NONE)
-    features, _, of_unique = (
-        load_method(method)(job, **settings) if len(job.rows()) else job.by_centroid(nothing)
-    )
+    features, members = infer_by_kind(job, partial(load_method(method), **settings))
+    of_unique = members if METHODS[method].members else None
     job.steps["in features"] = features.depths
     kept, given = int(features.sizes.sum()), int(amplicons.sizes.sum())
     if not given:

@@ -9,7 +9,7 @@ from Bio import Align
 
 import catch_ml
 from catch_ml import Amplicons, CatchError, evaluate_mock
-from catch_ml.core.letters import reverse_complement
+from catch_ml.core.letters import MATE_GAP, reverse_complement
 from catch_ml.evaluation.categories import CATEGORIES
 from catch_ml.evaluation.lookup import contained, nearest
 from catch_ml.evaluation.mock import caruso_scores
@@ -223,3 +223,31 @@ def test_the_real_dilution_series(shared):
         assert result.samples.loc[sample, ["features", "reference", "ref_noisy"]].tolist() == counts
     assert (result.samples["strains_found"] == len(result.strains)).all()
     assert len(result.strains) == 8
+
+
+def test_joined_mates_count_as_the_member_that_has_both_halves(tmp_path):
+    def joined(first, second):
+        return first[:100] + MATE_GAP + second[-80:]
+
+    long, bare, kit, other_kit = (dna(seed, 600) for seed in range(30, 34))
+    references = {"Long": dna(1) + long + dna(2), "Meeting": ALPHA[:170], "Bare": bare[15:-15]}
+    categories = {
+        reverse_complement(joined(long, long)): "reference",
+        joined(ALPHA, ALPHA[:170]): "reference",
+        joined(bare, bare): "reference",
+        reverse_complement(joined(mutated(long, 6), mutated(long, 4, 530))): "ref_noisy",
+        joined(long, bare): "other",
+        joined(kit, kit): "contaminant",
+        joined(kit, other_kit): "other",
+    }
+    (tmp_path / "real.fasta").write_text(fasta({"kit": kit, "other": other_kit}))
+    features = dict(zip(categories, range(90, 0, -10), strict=False))
+    result = evaluate_mock(features, references, database=tmp_path / "real.fasta")
+    assert result.features["category"].tolist() == list(categories.values())
+    assert result.features["distance"][:4].tolist() == [0, 0, 0, 10]
+
+
+def test_a_very_short_feature_is_a_member_only_if_it_is_all_of_it():
+    features = {reverse_complement(BETA[:8]): 50, GAMMA[:25]: 40, ALPHA[:20]: 30}
+    result = evaluate_mock(features, {"Alpha": ALPHA, "Beta": BETA[:8], "Gamma": GAMMA[:25]})
+    assert result.features["category"].tolist() == ["reference", "reference", "other"]

@@ -165,9 +165,12 @@ def test_loess_keeps_a_parabola_and_is_flat_beyond_the_data():
     assert len(set(curve[:11])) == len(set(curve[39:])) == 1
 
 
-def test_rates_of_bins_are_joined_by_lines():
+def test_rates_of_bins_fall_with_quality_and_follow_the_common_scores():
     transitions = np.zeros(SHAPE, np.int64)
-    transitions[0, :2, 11], transitions[0, :2, 37], transitions[0, :2, 30] = (901, 99), (9991, 9), (1, 50)
-    rates = fit_rates(transitions, np.array([11, 37]))
-    assert rates[0, 1, [2, 11, 24, 37, 60]] == pytest.approx([0.1, 0.1, 0.0505, 0.001, 0.001])
+    transitions[0, :2, 11], transitions[0, :2, 37] = (9001, 999), (999_001, 999)
+    # A posterior of mates that disagree, the mean of a variant, and a posterior of two middling scores.
+    transitions[0, :2, 26], transitions[0, :2, 36], transitions[0, :2, 41] = (10, 90), (0, 20), (90, 10)
+    rates = fit_rates(transitions, binned=True)
+    assert rates[0, 1, [2, 11, 26, 36, 37, 41]] == pytest.approx([0.108] * 3 + [0.001] * 3, rel=0.05)
+    assert (np.diff(rates[0, 1:]) <= 1e-12).all() and rates[0, 2].min() > 0
     assert rates.sum(axis=1) == pytest.approx(1)

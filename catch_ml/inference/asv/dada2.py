@@ -15,12 +15,13 @@ from catch_ml.inference.asv.error_model import SHAPE, fit_rates
 from catch_ml.inference.asv.misreads import Sample
 from catch_ml.inference.asv.partitions import Partitioning, partition
 from catch_ml.inference.engine.bimeras import consensus_bimeras
-from catch_ml.inference.engine.job import MIN_INFERRED, NONE, Found, Job, alphabetical_ranks
+from catch_ml.inference.engine.job import NONE, Found, Job, alphabetical_ranks
 from catch_ml.runtime.parallel import spread
 from catch_ml.tidying.dereplication import Tally, of_cells
 
 _MAX_ROUNDS = 10  # of learning, as in DADA2
 _MAX_BINS = 12  # four bins give this many levels once pairs are merged
+_UNBROKEN = 10  # scores in a row: eight bins give over twenty levels once merged, but no such run
 _BASES_TO_FIND_BINS = 1_000_000  # enough to meet every quality that is in common use
 _PRIOR_PREVALENCE = 2  # samples, as in DADA2's pseudo-pooling
 
@@ -48,7 +49,7 @@ def dada2(
     samples = [_sample_of(job, job.qualities, part) for part in cells]
     bases = np.cumsum([sample.sizes @ job.lengths[sample.rows] for sample in samples])
     teachers = samples[: np.searchsorted(bases, learning_bases, "right") + 1]
-    rates, results = _learn(job, teachers, omega_a, _bins(job, teachers, error_fit))
+    rates, results = _learn(job, teachers, omega_a, _are_binned(job, teachers, error_fit))
     if pool == "yes":
         cells, results = [np.sort(np.concatenate(cells))], []
         samples = [_pooled(job, job.qualities, cells[0])]
@@ -62,6 +63,8 @@ def dada2(
     centroid_of_row = np.empty(len(job.amplicons), np.int64)
     for part, sample, result in zip(cells, samples, results, strict=True):
         plausible = result.log_p >= (math.log(omega_c) if omega_c else -math.inf)
+        if job.partial:  # the first centre passed no test, and here it may be a lone stray
+            plausible &= (sample.sizes[0] > 1) | (result.centres > 0)
         centroid_of_row[sample.rows] = np.where(plausible, sample.rows[result.centres], NONE)
         centroids[part] = centroid_of_row[job.row_of_cell[part]]
     found = job.by_cell(centroids)
@@ -76,8 +79,8 @@ def dada2(
 def _usable_cells(job: Job) -> list[Longs]:
     """The cells of each sample that has any, most reads first. Samples come by name."""
     counts, names = job.amplicons.counts, job.amplicons.samples
-    usable = (job.lengths >= MIN_INFERRED) & (job.sequences.unknowns == 0)
-    if ambiguous := int(job.amplicons.sizes[~usable & (job.lengths >= MIN_INFERRED)].sum()):
+    usable = job.sequences.unknowns == 0
+    if ambiguous := int(job.amplicons.sizes[~usable].sum()):
         job.note_step("unambiguous", usable)
         job.warnings.append(
             f"Reads left out for having ambiguous bases, which dada2 cannot use: {ambiguous:,}."
@@ -103,8 +106,8 @@ def _pooled(job: Job, qualities: Qualities, cells: Longs) -> Sample:
     )
 
 
-def _bins(job: Job, samples: Sequence[Sample], error_fit: str) -> Longs | None:
-    """The scores in use, if they are binned. Only singletons show them: means fall between the bins."""
+def _are_binned(job: Job, samples: Sequence[Sample], error_fit: str) -> bool:
+    """Only singletons show the scores in use: means fall between the bins."""
     seen = np.zeros(MAX_SCORE + 1, np.int64)
     for sample in samples:
         single = sample.sizes == sample.sizes[-1]
@@ -113,18 +116,15 @@ def _bins(job: Job, samples: Sequence[Sample], error_fit: str) -> Longs | None:
                 break
             seen += np.bincount(sample.scores[first : first + length], minlength=len(seen))
     bins = np.flatnonzero(seen)
-    if error_fit == "loess" or (error_fit == "auto" and len(bins) > _MAX_BINS):
-        return None
+    unbroken = len(bins) > _MAX_BINS and (bins[_UNBROKEN - 1 :] - bins[: 1 - _UNBROKEN] < _UNBROKEN).any()
+    if error_fit == "loess" or (error_fit == "auto" and unbroken):
+        return False
     job.details["quality_bins"] = bins.tolist()
-    job.notices.append(
-        f"Qualities are binned ({', '.join(map(str, bins))}), so each bin got its own error rates."
-    )
-    return bins
+    job.notices.append("Qualities are binned, so error rates were fitted in steps that fall with quality.")
+    return True
 
 
-def _learn(
-    job: Job, samples: list[Sample], omega: float, bins: Longs | None
-) -> tuple[Floats, list[Partitioning]]:
+def _learn(job: Job, samples: list[Sample], omega: float, binned: bool) -> tuple[Floats, list[Partitioning]]:
     """Partition and fit by turns. Returns the rates and, if they settled, the partitions that they give."""
     tried: list[Floats] = []
     rates = np.ones(SHAPE)
@@ -132,7 +132,7 @@ def _learn(
         stage = f"Learning error rates, round {done + 1}"
         results = _partition_all(job, stage, samples, rates, omega if done else 0.0)
         tried.append(rates)
-        rates = fit_rates(np.sum([result.transitions for result in results], axis=0), bins)
+        rates = fit_rates(np.sum([result.transitions for result in results], axis=0), binned)
         if not done:
             rates[range(4), range(4)] = 1
         if any(np.array_equal(rates, earlier) for earlier in tried):

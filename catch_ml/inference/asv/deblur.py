@@ -35,8 +35,8 @@ def deblur(
     mean_error: float = 0.005,
     keep_chimeras: bool = False,
 ) -> Found:
-    """`min_size` counts in one sample, and `min_reads` over all."""
-    length = _usual_length(job) if trim_length is None else trim_length
+    """`min_size` counts in one sample, and `min_reads` over all. `trim_length` spares joined mates."""
+    length = _usual_length(job) if trim_length is None or job.joined else trim_length
     if length < MIN_INFERRED or mean_error > 0.02:
         raise CatchError(f"deblur needs a trim_length of {MIN_INFERRED} or more, and a mean_error up to 0.02")
     job.details["trim_length"] = length

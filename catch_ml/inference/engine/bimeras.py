@@ -97,6 +97,22 @@ def consensus_bimeras(features: Amplicons, threads: int | None) -> Flags:
     return (votes > 0) & (votes >= 0.9 * (np.diff(features.counts.indptr) - 1))
 
 
+def mixed_bimeras(features: Amplicons, kinds: Longs) -> Flags:
+    """Exact joins of parents 16 times as abundant, which the features of their own kind cannot explain."""
+    sequences = pack(features.sequences)
+
+    def flagged(rows: Longs) -> Longs:
+        sizes, chimeras = features.sizes[rows], np.zeros(len(rows), bool)
+        _flag_exact_joins(sequences, rows, np.searchsorted(-sizes, -STRICT_SKEW * sizes, "right"), chimeras)
+        return rows[chimeras]
+
+    mixed = np.zeros(len(features), bool)
+    mixed[flagged(np.arange(len(features)))] = True
+    for kind in np.unique(kinds):
+        mixed[flagged(np.flatnonzero(kinds == kind))] = False
+    return mixed
+
+
 @kernel
 def _flag_exact_joins(sequences: Packed, rows: Longs, eligible: Longs, chimeras: Flags) -> None:
     """Try every parent where the ends line up: among many near copies, the search can miss the exact one."""

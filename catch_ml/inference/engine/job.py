@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from catch_ml.alignment.encoding import Packed
+from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.qualities import Qualities
 from catch_ml.runtime.parallel import Progress, no_progress
 
-MIN_INFERRED = 32  # shorter reads would match almost anything, as end gaps are free
+MIN_INFERRED = 32  # no method sees shorter reads: they would match almost anything, as end gaps are free
 NONE = -1
 
 
@@ -32,7 +32,10 @@ class Found(NamedTuple):
 
 @dataclass
 class Job:
-    """A method may add to `steps` (reads left by sample), `notices`, `warnings` and `details`."""
+    """A method may add to `steps` (reads left by sample), `notices`, `warnings` and `details`.
+
+    A `partial` job has only some of a study's reads. A `joined` one has pairs whose gap was taken out.
+    """
 
     amplicons: Amplicons
     sequences: Packed
@@ -44,6 +47,8 @@ class Job:
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    partial: bool = False
+    joined: bool = False
 
     @cached_property
     def lengths(self) -> Longs:
@@ -54,8 +59,13 @@ class Job:
         return np.repeat(np.arange(len(self.amplicons)), np.diff(self.amplicons.counts.indptr))
 
     def rows(self, min_size: int = 1) -> Longs:
-        """The sequences that are long enough to use and have at least `min_size` reads, most reads first."""
-        return np.flatnonzero((self.lengths >= MIN_INFERRED) & (self.amplicons.sizes >= max(min_size, 1)))
+        """The sequences that have at least `min_size` reads, most reads first."""
+        return np.flatnonzero(self.amplicons.sizes >= max(min_size, 1))
+
+    def part(self, name: str, amplicons: Amplicons, qualities: Qualities | None) -> Job:
+        """A job of its own for some of the reads."""
+        sharing = self.threads, self.progress, self.once(name, dict[str, Any])
+        return Job(amplicons, pack(amplicons.sequences), qualities, *sharing, partial=True)
 
     def once[Kept](self, name: str, make: Callable[[], Kept]) -> Kept:
         """In a sweep, what the widest threshold made serves the others, which come after it."""
