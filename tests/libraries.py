@@ -2,7 +2,7 @@
 
 import random
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -94,8 +94,14 @@ class Library:
     mixed: bool = False
     two_colour: bool = False
     samples: int = 2
-    extra: list = field(default_factory=list)
     seed: int = 0
+
+    @classmethod
+    def of(cls, counts, **design):
+        """With so many members of each marker."""
+        rng = random.Random(0)
+        members = {name: dict.fromkeys(MARKERS[name].members(rng, n), 30) for name, n in counts.items()}
+        return cls(members, **design)
 
     @classmethod
     def drawn(cls, seed):
@@ -125,21 +131,21 @@ class Library:
 
     def __str__(self):
         return f"{list(self.members)} " + " ".join(
-            f"{k}={v}" for k, v in vars(self).items() if k not in ("members", "extra")
+            f"{k}={v}" for k, v in vars(self).items() if k != "members"
         )
 
-    def save(self, folder, markers=MARKERS):
+    def save(self, folder):
         rng = random.Random(self.seed)
         folder.mkdir(parents=True, exist_ok=True)
         for sample in range(self.samples):
-            molecules = self._molecules(rng, markers) + self.extra
+            molecules = self._molecules(rng)
             rng.shuffle(molecules)
             for mate, strand in enumerate([str, reverse_complement][: 1 + self.paired], 1):
                 text = self._sequenced(rng, list(map(strand, molecules)), sample, mate)
                 (folder / f"s{sample}_R{mate}.fastq").write_text(text)
         return folder
 
-    def _molecules(self, rng, markers):
+    def _molecules(self, rng):
         spacers, tags = ([random_dna(rng, length) for length in lengths] for lengths in (range(8), (12, 14)))
 
         def led(primer, end):
@@ -154,9 +160,9 @@ class Library:
             for insert, reads in inserts.items():
                 for _ in range(reads):
                     molecule = (
-                        led(markers[name].forward, 0)
+                        led(MARKERS[name].forward, 0)
                         + insert
-                        + reverse_complement(led(markers[name].reverse, 1))
+                        + reverse_complement(led(MARKERS[name].reverse, 1))
                     )
                     molecules.append(
                         reverse_complement(molecule) if self.mixed and rng.random() < 0.5 else molecule
@@ -174,7 +180,8 @@ class Library:
         bases[wrong] = generator.choice(list(b"ACGT"), wrong.sum())
         scores = np.where(poor, ord(","), ord("F")).astype(np.uint8)
         return "".join(
-            f"@M1:7:FC:1:{sample}:{number}:9 {mate}:N:0:{sample}\n{read.tobytes().decode()}\n+\n{score.tobytes().decode()}\n"
+            f"@M1:7:FC:1:{sample}:{number}:9 {mate}:N:0:{sample}\n"
+            f"{read.tobytes().decode()}\n+\n{score.tobytes().decode()}\n"
             for number, (read, score) in enumerate(zip(bases, scores, strict=True))
         )
 
@@ -199,7 +206,7 @@ class Library:
                 matched.update(own)
                 if len(own) != 1 or not 0.6 < sizes[own[0]] / (self.samples * reads) < 1.1:
                     faults.append(
-                        f"{name} of {len(member)} bases and {self.samples * reads} reads: {[sizes[each] for each in own]}"
+                        f"{name} of {len(member)} bases, {reads} reads: {[sizes[each] for each in own]}"
                     )
         return faults + [
             f"no member: {feature} ({size})" for feature, size in sizes.items() if feature not in matched

@@ -96,7 +96,7 @@ def prepare(reads: tuple[Path, ...], output: Path, **keywords: Any) -> None:
 
     with working(output, inputs=reads) as progress:
         layout = find_samples(reads)
-        expect_results(output, "prepare", prepared_files(layout.samples), layout.paths)
+        expect_results(output, "prepare", prepared_files(layout.samples, output), layout.paths)
         prepared = catch_ml.prepare(layout, progress=progress, **keywords)
         prepared.write(output)
     conclude(prepared, output)

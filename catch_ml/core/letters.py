@@ -10,17 +10,27 @@ from catch_ml.core.errors import CatchError, brief
 MAX_LENGTH = 20_000  # four times a whole ribosomal operon, and positions still fit in 16 bits
 MIN_JUDGED = 40  # bases: a shorter read has no room for a telling stretch of each of two parents
 MATE_GAP = "N" * 10  # between mates that do not meet, for any number of bases; as DADA2 joins them
+SHORTEST_HALF = 50  # bases on either side of it: fewer tell too few taxa apart
 PAST_MAX_LENGTH = f"is longer than the limit of {MAX_LENGTH:,} bases; give amplicons, not genomes"
 IUPAC = {letter: IUPACData.ambiguous_dna_values[letter] for letter in IUPACData.ambiguous_dna_letters}
 
 _LETTERS = "".join(IUPAC).encode()
 _TO_DNA = bytes.maketrans(_LETTERS.lower() + b"UuXx", _LETTERS + b"TTNN")
 _GAPS = b"-.~ \t"
+_MATE_GAP = re.compile(f"[^N]{MATE_GAP}(?!N)")
 _COMPLEMENTS = str.maketrans(IUPACData.ambiguous_dna_complement)
 
 
 def reverse_complement(sequence: str) -> str:
     return sequence.translate(_COMPLEMENTS)[::-1]
+
+
+def halves_of(sequence: str) -> list[str]:
+    """Both halves of joined mates, or else the whole sequence. Other runs of N stand for so many bases."""
+    gap = MATE_GAP in sequence and _MATE_GAP.search(sequence, SHORTEST_HALF - 1)
+    if not gap or len(sequence) - gap.end() < SHORTEST_HALF:
+        return [sequence]
+    return [sequence[: gap.start() + 1], sequence[gap.end() :]]
 
 
 def as_dna(letters: list[str], headers: Sequence[str], file_name: str) -> list[str]:

@@ -15,7 +15,7 @@ from catch_ml.alignment.encoding import Packed, pack, sequence_at
 from catch_ml.alignment.pairwise import align_pair
 from catch_ml.alignment.search import NO_LEADER, WordIndex, clear_tally, hash_words, rank_of, tally_word
 from catch_ml.core.arrays import Ints, Longs
-from catch_ml.core.letters import MATE_GAP, MAX_LENGTH, reverse_complement
+from catch_ml.core.letters import MATE_GAP, MAX_LENGTH, halves_of, reverse_complement
 from catch_ml.reference.database import Reference
 from catch_ml.runtime.jit import kernel
 from catch_ml.runtime.parallel import chunks, in_threads
@@ -54,23 +54,15 @@ class Filled(NamedTuple):
 
 def fill_gaps(sequences: list[str], queries: Longs, reference: Reference, threads: int | None) -> Filled:
     """Of the rows `queries`, those change that are joined mates."""
-    rows = [row for row in queries.tolist() if _is_joined(sequences[row])]
+    rows = [row for row in queries.tolist() if len(halves_of(sequences[row])) == 2]
     joined, filled = [sequences[row] for row in rows], list(sequences)
     tasks = [joined[part] for part in chunks(0, len(rows), _READS_AT_ONCE)]
     wholes = [whole for part in in_threads(partial(_fill, reference), tasks, threads) for whole in part]
     for row, whole in zip(rows, wholes, strict=True):
         filled[row] = whole
-    halves = np.array([len(half) for each in joined for half in each.split(MATE_GAP)], np.int64).reshape(
-        -1, 2
-    )
+    halves = np.array([len(half) for each in joined for half in halves_of(each)], np.int64).reshape(-1, 2)
     gaps = np.fromiter(map(len, wholes), np.int64) - halves.sum(axis=1)
     return Filled(filled, np.array(rows, np.int64), halves, gaps)
-
-
-def _is_joined(sequence: str) -> bool:
-    """A longer run of N, a second one, or one at an end stands for just so many bases."""
-    start = sequence.find(MATE_GAP)
-    return 0 < start < len(sequence) - len(MATE_GAP) and start == sequence.rfind(MATE_GAP)
 
 
 def _fill(reference: Reference, joined: list[str]) -> list[str]:
@@ -104,7 +96,7 @@ def _find_closest(
 
 def _filled_from(gene: str, joined: str) -> str:
     """Halves that overlap are merged. The gap stays if they do not lie along the gene in their order."""
-    first, _, second = joined.partition(MATE_GAP)
+    first, second = halves_of(joined)
     left, right = _span(first, gene), _span(second, gene)
     if left and right and left.start < right.start and left.stop < right.stop <= left.start + MAX_LENGTH:
         return first + gene[left.stop : max(right.start, 0)] + second[max(left.stop - right.start, 0) :]

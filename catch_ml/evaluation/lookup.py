@@ -12,8 +12,7 @@ from catch_ml.alignment.comparison import compare_pairs
 from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.alignment.words import count_words, list_words
 from catch_ml.core.arrays import Flags, Longs
-from catch_ml.core.letters import MATE_GAP, reverse_complement
-from catch_ml.inference.engine.joined import halves_of
+from catch_ml.core.letters import MATE_GAP, halves_of, reverse_complement
 from catch_ml.runtime.parallel import chunks
 
 _SHORTEST = 30  # bases; anything shorter could match part of a target by chance

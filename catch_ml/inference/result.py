@@ -65,7 +65,7 @@ class Inference(NamedFeatures):
 
     `steps` gives each sample's reads after each step. `feature_of_unique` goes by the rows of the input's
     amplicons, and `feature_of_record` by the records of `study`; -1 means left out. `dada2` and `deblur`
-    have neither.
+    have neither. `chimeric` has each sample's reads that the method's own filter dropped.
     """
 
     features: Amplicons
@@ -77,6 +77,7 @@ class Inference(NamedFeatures):
     warnings: list[str]
     details: dict[str, Any]
     study: Study
+    chimeric: Longs | int = 0
     feature_of_record: Longs | None = None
 
     @cached_property

@@ -1,14 +1,25 @@
-"""The adapters that a single read runs into when its insert is short."""
+"""The adapters that a read runs into when its insert is short."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from catch_ml.alignment.patterns import find_pattern
-from catch_ml.core.arrays import Longs
+from catch_ml.core.arrays import Flags, Longs
 from catch_ml.preparation.reads import Reads
 
 ADAPTERS = {"Nextera": "CTGTCTCTTATACACATCT", "TruSeq": "AGATCGGAAGAGC"}
+SOME_READS = 0.005  # a share that run past their insert: more than match by chance
+_FLOW_CELL = "ATCTCGTATGCCGTCTTCTGCTTG"  # P7, which ends every Illumina library
+_DIMER_REACH = 80  # bases of primer, pad and index
+
+
+def are_dimers(reads: Reads, chosen: Flags) -> Flags:
+    """Those of the `chosen` reads with hardly any insert before the adapter: too little to merge by."""
+    dimers, rows = np.zeros(len(chosen), bool), np.flatnonzero(chosen)
+    for adapter in (*ADAPTERS.values(), _FLOW_CELL):
+        dimers[rows] |= _depths(reads, rows, adapter, _DIMER_REACH) > 0
+    return dimers
 
 
 def adapter_starts(reads: Reads, adapters: Sequence[str]) -> Longs:
@@ -16,7 +27,11 @@ def adapter_starts(reads: Reads, adapters: Sequence[str]) -> Longs:
     stops = reads.lengths
     rows, longest = np.arange(len(stops)), int(stops.max(initial=0))
     for adapter in (ADAPTERS[name] for name in adapters):
-        # Two edits in the long adapter, and none in the short one, which would match by chance.
-        depths = find_pattern(reads.packed, rows, adapter, reach=longest, error_rate=len(adapter) / 180).depth
+        depths = _depths(reads, rows, adapter, longest)
         stops = np.where(depths > 0, np.clip(depths - len(adapter), 0, stops), stops)
     return stops
+
+
+def _depths(reads: Reads, rows: Longs, adapter: str, reach: int) -> Longs:
+    """Two edits in Nextera's, and none in TruSeq's, which is short enough to match by chance."""
+    return find_pattern(reads.packed, rows, adapter, reach=reach, error_rate=len(adapter) / 180).depth

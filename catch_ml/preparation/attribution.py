@@ -1,7 +1,5 @@
 """Settle which amplicons a library has and which samples lack primers, or ask for the primers."""
 
-from collections import Counter
-
 import numpy as np
 
 from catch_ml.alignment.encoding import pack
@@ -9,23 +7,24 @@ from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.errors import CatchError, listed
 from catch_ml.core.letters import reverse_complement
-from catch_ml.preparation.assays import BARE, Assay, Inserts, find_inserts
-from catch_ml.preparation.discovery import Surveyed, find_assays
+from catch_ml.preparation.assays import BARE, Inserts, find_inserts
+from catch_ml.preparation.discovery import PROBED, Surveyed, find_assays
 from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.lengths import DIMER
 from catch_ml.preparation.primers import Given, says_absent
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.settings import ReadSettings
-from catch_ml.preparation.trimming import counted, cut, distinct, has_clear_ends, sequences_of, take, window
+from catch_ml.preparation.trimming import cut, distinct, has_clear_ends, sequences_of, window
 from catch_ml.preparation.unlisted import Heads, template_heads
-from catch_ml.tidying.primers import lenient_hits
-from catch_ml.tidying.sites import REACH
+from catch_ml.tidying.known_primers import Primer
+from catch_ml.tidying.sites import Site
 
 SOME_TURNED = 0.02  # of reads: fewer may fit the other way round by chance
-_PROBED, _STRAYS_PROBED = 200, 2000  # reads in which all listed primers are sought
-_READS_PROBED = 20  # of each lane: a majority is plain among so few
+_PROBED_A_LANE = 12  # reads, so that one untrimmed sample among many shows
+_STRAYS_PROBED = 2000
 _FIRST_WORD = 8  # bases after a primer, which are conserved but seldom met by chance
 _HARDLY_ANY = 0.01  # of reads
+_GIVE_ALL = "give all primers with --forward-primer and --reverse-primer"
 _ANY = Given([], [])
 
 
@@ -43,18 +42,11 @@ class Attribution:
         self._lanes, self._open_ended, self._given = lanes, open_ended, Given.of(settings)
         self._asks = not all(self._given) and not says_absent(settings)
 
-    def find(self, reads: Reads, whole: Flags, given: Given | None = None) -> list[Assay]:
-        sequences = sequences_of(reads, np.arange(len(whole)))
-        uniques = counted(Counter(sequences))
-        unfinished = {sequence for sequence, done in zip(sequences, whole.tolist(), strict=True) if not done}
-        whole = np.array([sequence not in unfinished for sequence in uniques.sequences], bool)
-        surveyed = Surveyed(pack(uniques.sequences), uniques.sizes, self._open_ended, whole)
-        return find_assays(surveyed, given or self._given, [], _PROBED)
-
     def settle(self, reads: Reads, whole: Flags, lane_of_read: Longs) -> None:
         """From the first reads of every lane."""
-        found = self.find(reads, whole)
-        self._check_given(reads, whole)
+        surveyed = Surveyed.of(reads, self._open_ended, whole)
+        self._check_given(surveyed)
+        found = find_assays(surveyed, self._given, probed=max(PROBED, _PROBED_A_LANE * len(self._lanes)))
         self.assays = [*found, BARE]
         inserts = find_inserts(reads.packed, self.assays, self._open_ended)
         if found:
@@ -67,14 +59,13 @@ class Attribution:
         if self._asks:
             self._check_all_cut(reads, inserts, whole, self.keep_bare[lane_of_read])
 
-    def reconsider(self, strays: Counter[str], share: float, kept: list[str]) -> bool:
+    def reconsider(self, strays: Amplicons, whole: Flags, share: float, kept: list[str]) -> bool:
         """Whether some reads that lacked their primers are an amplicon after all, which was added.
 
         Each of the `strays` stands for a `share` of the study. `kept` are its abundant sequences.
         """
-        uniques, known = counted(strays), self.assays[:-1]
-        whole = np.full(len(uniques), not self._open_ended)
-        surveyed = Surveyed(pack(uniques.sequences), uniques.sizes, self._open_ended, whole)
+        surveyed = Surveyed(pack(strays.sequences), strays.sizes, self._open_ended, whole)
+        known = self.assays[:-1]
         if new := find_assays(surveyed, self._given, known, _STRAYS_PROBED):
             self.assays = [*known, *new, BARE]
             return True
@@ -84,7 +75,7 @@ class Attribution:
                 f"Reads of {names} were dropped, as those primers were not among the given ones."
             )
             return False
-        return self._keep_unknown(uniques, share, "\n".join([*kept, *map(reverse_complement, kept)]))
+        return self._keep_unknown(strays, share, "\n".join([*kept, *map(reverse_complement, kept)]))
 
     @property
     def described(self) -> list[str]:
@@ -102,8 +93,8 @@ class Attribution:
             return False
         if not self._asks or heads.reads * share < _HARDLY_ANY:
             self.warnings.append(
-                f"{heads.reads * share:.1%} of the reads were dropped, but look like another amplicon: some begin "
-                f"with {heads.example}. To keep it, give all primers with --forward-primer and --reverse-primer."
+                f"{heads.reads * share:.1%} of the reads were dropped, but look like another amplicon: "
+                f"some begin with {heads.example}. To keep it, {_GIVE_ALL}."
             )
             return False
         if heads.vary or heads.agree:
@@ -112,25 +103,15 @@ class Attribution:
         self.notices.append("Reads without primers are an amplicon of their own, and were kept.")
         return True
 
-    def _check_given(self, reads: Reads, whole: Flags) -> None:
-        rows = np.arange(len(whole))
-        absent = [
-            group
-            for group in self._given
-            if group
-            and np.mean(
-                sum(
-                    lenient_hits(reads.packed, rows, primer.sequence, at_end, REACH).depth
-                    for primer in group
-                    for at_end in (False, True)
-                )
-                > 0
-            )
-            < _HARDLY_ANY
-        ]
+    def _check_given(self, reads: Surveyed) -> None:
+        def is_absent(group: list[Primer]) -> bool:
+            holders = np.any([reads.holders(Site.trusted(primer)) for primer in group], axis=0)
+            return bool(reads.sizes[holders].sum() < _HARDLY_ANY * reads.sizes.sum())
+
+        absent = [group for group in self._given if group and is_absent(group)]
         # Reads that stop short of the far primer rightly lack one of the two.
         if absent and (not self._open_ended or len(absent) == sum(map(bool, self._given))):
-            seen = [assay.name for assay in self.find(reads, whole, _ANY)]
+            seen = [assay.name for assay in find_assays(reads, _ANY)]
             remedy = (
                 f"the reads hold {listed(seen, 3)}; check the sequence, which goes 5' to 3' as ordered"
                 if seen
@@ -160,14 +141,14 @@ class Attribution:
 
     def _check_all_cut(self, reads: Reads, inserts: Inserts, whole: Flags, keeps_bare: Flags) -> None:
         trimmed = cut(reads, inserts.cuts)
-        clear = has_clear_ends(trimmed, only_start=False), has_clear_ends(trimmed, only_start=True)
+        clear = has_clear_ends(trimmed, only_start=True), has_clear_ends(trimmed, only_start=False)
         for number, assay in enumerate(self.assays):
             own = (inserts.assays == number) & (keeps_bare | (not assay.is_bare))
             for at_end, site in enumerate((assay.start, assay.end)):
                 if site and self._given.has_any(site):
                     continue
                 open_end = bool(at_end and self._open_ended)
-                uniques = distinct(trimmed, own & clear[not at_end] & (whole | (not open_end)))
+                uniques = distinct(trimmed, own & clear[at_end] & (whole | (not open_end)))
                 heads = template_heads(uniques, bool(at_end), ragged=open_end)
                 if heads.reads < _HARDLY_ANY * len(own):
                     continue
@@ -183,7 +164,6 @@ class Attribution:
 
     def _unlisted(self, heads: Heads, evidence: str, otherwise: str = "--keep-primers") -> CatchError:
         return CatchError(
-            f"{self._lanes[0].forward.name}: {evidence}, as in {heads.example}, so they seem to carry a primer "
-            "that is not listed, and where it ends cannot be told; give all primers with --forward-primer and "
-            f"--reverse-primer, or else {otherwise}"
+            f"{self._lanes[0].forward.name}: {evidence}, as in {heads.example}, so they seem to carry a "
+            f"primer that is not listed, and where it ends cannot be told; {_GIVE_ALL}, or else {otherwise}"
         )

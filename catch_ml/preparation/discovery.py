@@ -1,5 +1,6 @@
 """Find the amplicons of a library: the pairs of primers that its reads show, the commonest first."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.letters import IUPAC
 from catch_ml.preparation.assays import NO_ASSAY, Assay, find_inserts
 from catch_ml.preparation.primers import Given
+from catch_ml.preparation.reads import Reads
+from catch_ml.preparation.trimming import distinct, sequences_of
 from catch_ml.tidying.ends import Ends
 from catch_ml.tidying.primers import lenient_hits
 from catch_ml.tidying.sites import REACH, SHORT_LEAD, Evidence, Site, Sites, primers_seen
 
+PROBED = 200  # reads in which all listed primers are sought, of those that have no assay yet
 _FEWEST_READS = 4  # that make an amplicon
 _MOST_ROUNDS = 60  # each finds an amplicon or sets some reads aside; panels have a dozen or two
 _PARTNER_SHARE = 0.1  # of a primer's reads: fewer may have another's site at their far end by accident
@@ -31,8 +35,23 @@ class Surveyed(NamedTuple):
     open_ended: bool
     whole: Flags
 
+    @classmethod
+    def of(cls, reads: Reads, open_ended: bool, whole: Flags) -> Surveyed:
+        uniques = distinct(reads, np.ones(len(whole), bool))
+        unfinished = set(sequences_of(reads, np.flatnonzero(~whole)))
+        whole = np.array([sequence not in unfinished for sequence in uniques.sequences], bool)
+        return cls(pack(uniques.sequences), uniques.sizes, open_ended, whole)
 
-def find_assays(reads: Surveyed, given: Given, known: list[Assay], probed: int) -> list[Assay]:
+    def holders(self, site: Site) -> Flags:
+        """The reads with this primer at either end."""
+        rows, pattern = np.arange(len(self.sizes)), site.primer.sequence
+        starts, stops = (lenient_hits(self.packed, rows, pattern, end, site.reach) for end in (False, True))
+        return starts.depth + stops.depth > 0
+
+
+def find_assays(
+    reads: Surveyed, given: Given, known: Sequence[Assay] = (), probed: int = PROBED
+) -> list[Assay]:
     """The assays of reads that are not of the `known` ones. Listed primers are tried on about `probed` reads.
 
     If primers are `given`, an assay must have one of them.
@@ -91,7 +110,7 @@ def _commonest(reads: Surveyed, rows: Longs, given: Given, probed: int) -> _Grou
 class _Finder:
     """Decides whether the sites of a group are primers, and make a new assay."""
 
-    def __init__(self, reads: Surveyed, given: Given, known: list[Assay]) -> None:
+    def __init__(self, reads: Surveyed, given: Given, known: Sequence[Assay]) -> None:
         self.found: list[Assay] = []
         self._reads, self._given, self._known = reads, given, known
 
@@ -99,11 +118,11 @@ class _Finder:
         assay = self._of_open_reads(group) if self._reads.open_ended else self._of_whole_reads(group)
         if not assay or (any(self._given) and not self._given.has_any(*assay.sites)):
             return None
-        earlier = [site for each in self._known + self.found for site in each.sites]
-        if all(any(_covers(other, site) for other in earlier) for site in assay.sites):
-            # Faulty copies of a primer can pass for a similar one, and chimeras mix those of two amplicons.
-            if self._known or self._count(group) < _VARIANT_SHARE * self._reads.sizes.sum():
-                return None
+        earlier = [site for each in (*self._known, *self.found) for site in each.sites]
+        # Faulty copies of a primer can pass for a similar one, and chimeras mix those of two amplicons.
+        rare = self._known or self._count(group) < _VARIANT_SHARE * self._reads.sizes.sum()
+        if rare and all(any(_covers(other, site) for other in earlier) for site in assay.sites):
+            return None
         self.found.append(assay)
         return assay
 
@@ -126,9 +145,7 @@ class _Finder:
         return self._directed(Assay(start, end, True))
 
     def _of_open_reads(self, group: _Group) -> Assay | None:
-        start, end = group.start, group.end
-        if end and (start and start.primer == end.primer or not self._ends_reads(start, end, group.whole)):
-            end = None
+        start, end = group.start, group.end if self._ends_in_primer(group) else None
         if not start or start.evidence + (end.evidence if end else Evidence.DOUBTFUL) < Evidence.SURE:
             lone = end and end.evidence >= Evidence.SURE and not self._is_residue(end, group)
             return Assay(None, end) if lone else None
@@ -138,13 +155,20 @@ class _Finder:
         # Reads that start at the reverse primer and stop short of the forward one keep their direction.
         return self._directed(assay) if end and group.spanning > 1 - _PARTNER_SHARE else assay
 
-    @staticmethod
-    def _ends_reads(start: Site | None, end: Site, whole: bool) -> bool:
-        """At the last cycle, reads may end in a site of the gene. What follows that differs between taxa."""
-        degenerate = bool(end.primer.sequence.strip("ACGT"))
-        if whole or degenerate or not start or start.primer.marker != end.primer.marker:
-            return end.evidence >= (Evidence.FAIR if whole else Evidence.PROVEN)
-        return end.evidence >= (Evidence.FAIR if end.lead > SHORT_LEAD else Evidence.LIKELY)
+    def _ends_in_primer(self, group: _Group) -> bool:
+        """At the last cycle, the reads of some taxa end in a site of the gene, or soon after one."""
+        start, end = group.start, group.end
+        if not end or (start and start.primer == end.primer):
+            return False
+        if group.whole or end.evidence == Evidence.PROVEN:
+            return end.evidence >= Evidence.FAIR
+        if not start or start.evidence < Evidence.LIKELY or group.spanning <= 0.5:
+            return False
+        if end.lead == 0 and group.spanning > 1 - _PARTNER_SHARE:  # merged before, and all of one length
+            return True
+        # What follows a primer is the same in all taxa. A degenerate one would have been proven.
+        plain = start.primer.marker == end.primer.marker and not end.primer.sequence.strip("ACGT")
+        return plain and end.evidence >= (Evidence.FAIR if end.lead > SHORT_LEAD else Evidence.LIKELY)
 
     def _is_residue(self, site: Site, group: _Group) -> bool:
         """Whether the group has only the few reads with this primer that an earlier assay left over."""
@@ -152,10 +176,7 @@ class _Finder:
             return True
         if not any(_overlap(site, other) for assay in self.found for other in assay.sites):
             return False
-        packed, sizes, *_ = self._reads
-        rows, pattern = np.arange(len(sizes)), site.primer.sequence
-        depths = sum(lenient_hits(packed, rows, pattern, end, site.reach).depth for end in (False, True))
-        return bool(self._count(group) < _MANY_LONE * sizes[depths > 0].sum())
+        return bool(self._count(group) < _MANY_LONE * self._reads.sizes[self._reads.holders(site)].sum())
 
     def _count(self, group: _Group) -> int:
         return int(self._reads.sizes[group.rows].sum())

@@ -1,23 +1,27 @@
 """Keep an eye on the reads that a sample loses, lest a whole taxon or amplicon go unnoticed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from catch_ml.core.errors import listed
+from catch_ml.preparation.adapters import ADAPTERS, adapter_starts
 from catch_ml.preparation.assays import BARE, Assay, find_inserts
 from catch_ml.preparation.lengths import DIMER
-from catch_ml.preparation.losses import KEPT, LOSSES, NO_PRIMER, PHIX
+from catch_ml.preparation.losses import DARK, KEPT, LOSSES, NO_PRIMER, PHIX
 from catch_ml.preparation.plan import Finished, Fragments, Plan
-from catch_ml.preparation.trimming import cut, has_clear_ends, sequences_of, take
+from catch_ml.preparation.trimming import cut, has_clear_ends, sequences_of, take, window
 from catch_ml.tidying.dereplication import SampleUniques
 
 _FRONT = 60  # bases that are good even where the rest of a read fails
 _SHARE, _READS = 0.01, 10  # of a sample: a sequence with so many is abundant
 _SHOWN = 30  # bases of it
+# The start gathers reads that fail later, and both ends the pairs that do not meet.
+# The whole tells close relatives apart.
+_KEYS: list[Callable[[str], str]] = [lambda it: it[:_FRONT], lambda it: it[:_FRONT] + it[-_FRONT:], str]
 
 
 class LostSequence(NamedTuple):
@@ -42,6 +46,7 @@ class Dropped:
         reads, fates = take(finished.reads, rows), fates[rows]
         if (lacking := fates == NO_PRIMER).any():
             strays = take(fragments.reads, rows[lacking])
+            strays = window(strays, 0, adapter_starts(strays, list(ADAPTERS) * plan.open_ended))
             dropped.strays.update(
                 sequences_of(strays, np.flatnonzero(has_clear_ends(strays, plan.open_ended)))
             )
@@ -57,23 +62,27 @@ class Dropped:
         self._fates.update(other._fates)
 
     def abundant(self, kept: list[SampleUniques], depth: int) -> list[LostSequence]:
-        """Whole sequences tell close relatives apart, and their first bases gather reads that fail later."""
+        """The sequences that had many reads and lost most of them."""
         enough, lost = max(_SHARE * depth, _READS), dict[str, LostSequence]()
-        for length in (_FRONT, None):
+        if self._fates.total() < enough:
+            return []
+        for key in _KEYS:
             totals: Counter[str] = Counter()
             for (sequence, _), reads in self._fates.items():
-                totals[sequence[:length]] += reads
-            balance = {start: reads for start, reads in totals.items() if reads >= enough}
+                totals[key(sequence)] += reads
+            balance = {each: reads for each, reads in totals.items() if reads >= enough}
             for sample in kept if balance else ():
-                for sequence, reads in zip(sample.sequences, sample.sizes.tolist(), strict=True):
-                    if (start := sequence[:length]) in balance:
-                        balance[start] -= reads
-            causes = {start: Counter[int]() for start, reads in balance.items() if reads > 0}
+                for each, reads in zip(map(key, sample.sequences), sample.sizes.tolist(), strict=True):
+                    if each in balance:
+                        balance[each] -= reads
+            causes = {each: Counter[int]() for each, reads in balance.items() if reads > 0}
             for (sequence, fate), reads in self._fates.items() if causes else ():
-                causes.get(sequence[:length], Counter())[fate] += reads
-            for start in sorted(causes):
-                fate = max(LOSSES, key=causes[start].__getitem__)
-                lost.setdefault(start[:_FRONT], LostSequence(totals[start], start[:_FRONT], fate))
+                causes.get(key(sequence), Counter())[fate] += reads
+            for each in sorted(causes):
+                fate = max(LOSSES, key=causes[each].__getitem__)
+                # Where the light fails says nothing of the taxon.
+                if fate != DARK or (key is _KEYS[0] and len(each) == _FRONT):
+                    lost.setdefault(each[:_FRONT], LostSequence(totals[each], each[:_FRONT], fate))
         return list(lost.values())
 
 
@@ -95,10 +104,10 @@ def taxon_warnings(lost: dict[str, Iterable[LostSequence]]) -> list[str]:
                     totals[each.sequence] += each.reads
                     samples[sample] = True
         if totals:
-            ranked = sorted(totals, key=lambda sequence: (-totals[sequence], sequence))
-            shown = [f"{sequence[:_SHOWN]}... ({totals[sequence]:,} reads)" for sequence in ranked]
+            first = min(totals, key=lambda sequence: (-totals[sequence], sequence))
+            others = f" The same goes for {len(totals) - 1:,} more." * (len(totals) > 1)
             warnings.append(
-                f"A taxon may be missing: in {listed(samples, 3)}, most reads of {listed(shown, 2)} "
-                f"{loss.what}: {loss.why}."
+                f"A taxon may be missing in {listed(samples, 3)}: most reads of {first[:_SHOWN]}... "
+                f"({totals[first]:,}) {loss.what}: {loss.why}.{others}"
             )
     return warnings

@@ -40,7 +40,7 @@ def prepare_samples(
     plan, fates = survey.plan, np.array([sample.fates for sample in samples.values()])
     merged, joined = ([getattr(each, kind) for each in samples.values()] for kind in ("merged", "joined"))
     gaps = settle_gaps(merged, joined, plan.halves[0] if plan.halves else 0, plan.mixed_strands)
-    uniques, failed = zip(*map(gaps.closed, merged, joined), strict=True)
+    uniques, failed = zip(*map(gaps.closed, merged, joined, strict=True), strict=True)
     fates[:, KEPT] -= failed
     fates[:, NO_OVERLAP] += failed
     if not fates[:, KEPT].any():
@@ -77,7 +77,7 @@ def _reconsider(survey: Survey, samples: list[Streamed]) -> bool:
             kept.update({uniques.sequences[row]: int(uniques.sizes[row]) for row in rows})
     if not strays:
         return False
-    fates, strays = sum(sample.fates for sample in samples), some_of(strays, MOST_STRAYS)
+    fates, strays = np.sum([sample.fates for sample in samples], axis=0), some_of(strays, MOST_STRAYS)
     share = fates[NO_PRIMER] / fates.sum() / strays.total()
     return survey.reconsider(strays, share, list(some_of(kept, _ABUNDANT)))
 

@@ -5,6 +5,7 @@ A taxon at the limit has pairs of both kinds, as spacers or trimming differ. The
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ _FAILING = 64  # merged reads for each that fails in the same way, at the least
 
 
 class Gaps(NamedTuple):
-    """By the halves of a joined sequence: the sequence that it becomes. Those that are left out are dropped."""
+    """By the halves of a joined sequence: the sequence that it becomes. The others are dropped."""
 
     wholes: dict[str, str]
     left: int
@@ -46,8 +47,8 @@ class Gaps(NamedTuple):
             parts += [left, middle, right[max(-between, 0) :]]
         added = SampleUniques(sequences, joined.sizes[rows], np.concatenate(parts))
         if all(MATE_GAP in sequence for sequence in sequences):  # then none is among the merged ones
-            sizes, scores = (np.concatenate(pair) for pair in zip(merged[1:], added[1:], strict=True))
-            return SampleUniques(merged.sequences + sequences, sizes, scores), dropped
+            both = np.append(merged.sizes, added.sizes), np.append(merged.scores, added.scores)
+            return SampleUniques(merged.sequences + sequences, *both), dropped
         tally = Tally()
         for part in merged, added:
             tally.add(part.sequences, part.scores, part.sizes)
@@ -119,7 +120,7 @@ def _closest(queries: Bytes, anchors: Bytes, left: int) -> tuple[Longs, Longs]:
     width = queries.shape[1]
     closest, edits = np.full(len(queries), -1), np.tile([left, width - left], (len(queries), 1))
     bounds = np.linspace(0, width, _TILES + 1).astype(int).tolist()
-    parts = [(0, width), (0, left), (left, width), *zip(bounds, bounds[1:], strict=False)]
+    parts = [(0, width), (0, left), (left, width), *pairwise(bounds)]
     for start, stop in parts if len(anchors) else ():
         words, wanted = (
             each[:, start:stop].copy().view(f"S{stop - start}").ravel() for each in (anchors, queries)

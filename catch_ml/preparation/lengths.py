@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from catch_ml.core.arrays import Longs
+from catch_ml.core.letters import SHORTEST_HALF
 from catch_ml.preparation.assays import LONG_READ, Assay, Inserts
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import cut, oriented, passing_lengths, sequences_of, take
 from catch_ml.tidying.sites import Site
 
-SHORTEST_HALF = 50  # bases: fewer tell too few taxa apart
 DIMER = 8  # bases: no marker's insert is shorter
 _USUAL_SHORTEST = 50  # bases: for most markers, shorter inserts are primer dimers
 _SPREAD = 4  # times the shortest insert that is common may outgrow a rare one

@@ -63,7 +63,7 @@ _TABLES = _tables()
 def merge(
     forward: Reads, reverse: Reads, min_overlap: int, max_differences: int | None
 ) -> tuple[Reads, Bytes]:
-    """A read per pair, and each pair's fate. Mates that could not be merged follow one another, on one strand.
+    """A read per pair, and each pair's fate. Mates that do not merge follow one another, on one strand.
 
     What a read has beyond the start of its mate is adapter, and is dropped.
     """

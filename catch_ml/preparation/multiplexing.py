@@ -20,6 +20,7 @@ from catch_ml.formats.headers import barcodes_of, indexes_of, run_of, samples_of
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.adapters import ADAPTERS, adapter_starts
+from catch_ml.preparation.artefacts import lit_lengths
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, decoded
@@ -80,7 +81,8 @@ def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
         for batch, file, (first, _) in zip(batches, lane.files, settings.windows, strict=False):
             reads = decoded(batch, PHRED_OFFSET, file)
-            if _start_with_barcodes(window(reads, first, adapter_starts(reads, list(ADAPTERS))), settings):
+            stops = np.minimum(adapter_starts(reads, list(ADAPTERS)), lit_lengths(reads))
+            if _start_with_barcodes(window(reads, first, stops), settings):
                 otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
                 raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
     return list(dict.fromkeys(warnings))

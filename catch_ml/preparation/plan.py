@@ -7,9 +7,10 @@ import numpy as np
 
 from catch_ml.core.arrays import Bytes, Flags, Longs
 from catch_ml.core.letters import MAX_LENGTH
-from catch_ml.preparation.adapters import adapter_starts
+from catch_ml.preparation.adapters import adapter_starts, are_dimers
 from catch_ml.preparation.artefacts import from_phix, lit_lengths
 from catch_ml.preparation.assays import BARE, Assay, Inserts, find_inserts
+from catch_ml.preparation.lengths import DIMER
 from catch_ml.preparation.losses import AMBIGUOUS_OVERLAP, DARK, KEPT, NO_OVERLAP, NO_PRIMER, PHIX, TOO_SHORT
 from catch_ml.preparation.merging import merge
 from catch_ml.preparation.reads import Reads
@@ -22,7 +23,8 @@ class Fragments(NamedTuple):
     """A read for each record or pair, and its fate so far.
 
     Mates that are `apart` follow one another, and the forward one stops at the `seam`. A read that went
-    `dark` has lost its tail of G. A `short` one fell short of `--truncate`.
+    `dark` has lost its tail of G. A `short` one fell short of `--truncate`. A single read may stop
+    `at_adapter`.
     """
 
     reads: Reads
@@ -31,10 +33,16 @@ class Fragments(NamedTuple):
     seams: Longs
     dark: Flags
     short: Flags
+    at_adapter: Flags
+
+    @property
+    def usable(self) -> Flags:
+        """The reads to learn from."""
+        return ((self.fates == KEPT) | (self.apart & ~self.dark)) & (self.reads.lengths >= DIMER)
 
 
 class Finished(NamedTuple):
-    """Each read as far as it came, its fate and its assay. A `joined` one has the two halves, without a gap."""
+    """Each read as far as it came, its fate and its assay. A `joined` one is its halves, with no gap."""
 
     reads: Reads
     fates: Bytes
@@ -78,7 +86,7 @@ class Plan:
             reads = window(reads, 0, self.common_length)
             lengths = reads.lengths
         ends_well = np.where(apart, joined, self.merges | inserts.complete | (lengths == self.common_length))
-        fates[fragments.dark & ~ends_well & (fates != PHIX)] = DARK
+        fates[fragments.dark & ~ends_well & (fates != PHIX) & (fates != TOO_SHORT)] = DARK
         if not keeps_bare:
             fates[self.are_bare(inserts) & (fates == KEPT)] = NO_PRIMER
         fates[fragments.short & (fates == KEPT)] = TOO_SHORT
@@ -91,20 +99,32 @@ class Plan:
     def fragments(self, mates: list[Reads]) -> Fragments:
         """Merge the pairs, or else cut the adapters off single reads."""
         mates = [self.swapper.forward_mates(*mates)] if self.swapper else mates[: 1 + self.merges]
-        short, dark = np.zeros((2, len(mates[0].lengths)), bool)
-        for mate, (first, stop) in enumerate(self.settings.windows[: len(mates)]):
-            reads = mates[mate]
-            short |= reads.lengths < stop
-            stops = np.minimum(adapter_starts(reads, self.adapters), stop or MAX_LENGTH)
-            dark |= (lit := lit_lengths(reads)) < stops
-            if first or ((stops := np.minimum(stops, lit)) < reads.lengths).any():
-                mates[mate] = window(reads, first, np.minimum(stops, lit))
+        mates, dark, short, at_adapter = self._windows(mates)
         reads, fates = mates[0], np.full(len(short), KEPT, np.uint8)
         if self.merges:
             reads, fates = merge(mates[0], mates[1], self.settings.min_overlap, self.settings.max_differences)
         fates[from_phix(reads)] = PHIX
         apart = (fates == NO_OVERLAP) | (fates == AMBIGUOUS_OVERLAP)
-        return Fragments(reads, fates, apart, mates[0].lengths, dark, short)
+        if (dimers := are_dimers(reads, apart)).any():
+            reads, fates[dimers], apart[dimers] = window(reads, 0, reads.lengths * ~dimers), TOO_SHORT, False
+        return Fragments(reads, fates, apart, mates[0].lengths, dark, short, at_adapter)
+
+    def end_to_end(self, mates: list[Reads]) -> Reads:
+        """The pairs as if none of them overlapped."""
+        forward, reverse = self._windows(mates)[0]
+        return merge(forward, reverse, 2 * MAX_LENGTH, None)[0]
+
+    def _windows(self, mates: list[Reads]) -> tuple[list[Reads], Flags, Flags, Flags]:
+        """What is used of each mate, and the flags of `Fragments`."""
+        used, (dark, short, at_adapter) = [], np.zeros((3, len(mates[0].lengths)), bool)
+        for reads, (first, stop) in zip(mates, self.settings.windows, strict=False):
+            lit, stops = lit_lengths(reads), adapter_starts(reads, self.adapters)
+            at_adapter |= stops < reads.lengths
+            short |= reads.lengths < stop
+            dark |= lit < (stops := np.minimum(stops, stop or MAX_LENGTH))
+            stops = np.minimum(stops, lit)
+            used.append(window(reads, first, stops) if first or (stops < reads.lengths).any() else reads)
+        return used, dark, short, at_adapter
 
     def inserts(self, reads: Reads) -> Inserts:
         return find_inserts(reads.packed, self.assays, self.open_ended)

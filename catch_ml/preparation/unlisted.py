@@ -2,21 +2,25 @@
 
 from bisect import bisect_right
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
+import numpy as np
+
+from catch_ml.alignment.encoding import UNKNOWN, pack
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.letters import reverse_complement
+from catch_ml.tidying.ends import SPLIT, minority_share
 
-HEAD = 36  # bases: a primer and its barcode, up to the last degenerate letter
+_HEAD = 36  # bases: a primer and its barcode, up to the last degenerate letter
 _CORE = 90  # bases after those, which stand for the template
 _SHORTEST_CORE = 16
 _SHIFT = 24  # by which spacers move the core
 _TEMPLATES, _CORES_TRIED = 30, 120
 _COPIES = 8  # of a template: fewer do not show how it varies
-_SECOND_SHARE, _SECOND_COPIES = 0.15, 3  # with another head; read errors scatter, and each stays below that
-_SCATTERED = 0.3  # random bases leave the commonest head with a smaller share
-_MANY_VARY = 0.4  # of templates, as only one primer of two may be degenerate; relatives make far fewer vary
+_FEWEST = 3  # copies with another base: more than errors give
+_SCATTERED = 0.4  # spacers and very degenerate primers leave the commonest head with a smaller share
+_MANY_VARY = 0.3  # of templates, as half may lie on the other strand
 _SEVERAL = 3  # templates
 _SHORTEST_PRIMER = 15
 
@@ -39,30 +43,33 @@ def template_heads(uniques: Amplicons, at_end: bool, ragged: bool = False, known
     """Where reads are `ragged`, only those of one length are compared. Templates in `known` are left out."""
     reads = list(map(reverse_complement, uniques.sequences)) if at_end else uniques.sequences
     templates = _copies_by_head(reads, uniques.sizes.tolist(), 0 if ragged else _SHIFT, known)
-    varying = [heads for heads in templates if _vary(heads)]
-    scattered = sum(heads.most_common(1)[0][1] < _SCATTERED * heads.total() for heads in varying)
-    vary = scattered >= _SEVERAL or len(varying) >= max(_SEVERAL, _MANY_VARY * len(templates))
-    # One or two templates may have a relative each, but not a crowd of them.
-    vary |= 0 < len(templates) == sum(len(heads) > 3 and _vary(heads, 3) for heads in varying)
+    free = list(map(_free_columns, templates))
+    varying = [heads for heads, columns in zip(templates, free, strict=True) if columns]
+    # Relatives differ too, but each in columns of its own, and seldom in many ways.
+    sharing = max(Counter(chain.from_iterable(free)).values(), default=0)
+    scattered = sum(max(heads.values()) < _SCATTERED * heads.total() for heads in varying)
+    vary = sharing >= max(_SEVERAL, _MANY_VARY * len(templates))
+    vary |= scattered >= min(_SEVERAL, len(templates)) > 0
     usual = [heads.most_common(1)[0][0] for heads in (varying if vary else templates)]
     several = len(templates) >= _SEVERAL
     agree = several and len({head[:_SHORTEST_PRIMER] for head in usual}) <= 1 + (len(usual) >= 2 * _SEVERAL)
     return Heads(usual[0] if usual else "", sum(map(Counter.total, templates)), several, vary, agree)
 
 
-def _vary(heads: Counter[str], rank: int = 1) -> bool:
-    copies = [*sorted(heads.values(), reverse=True), 0]
-    common = copies[rank] >= max(_SECOND_SHARE * heads.total(), _SECOND_COPIES)
-    return common or copies[0] < _SCATTERED * heads.total()
+def _free_columns(heads: Counter[str]) -> list[int]:
+    """Those in which many copies of a template differ from the rest."""
+    bases = pack(list(heads)).bases.reshape(len(heads), -1)
+    tallies = np.tensordot(list(heads.values()), np.eye(UNKNOWN + 1)[bases], 1)
+    return np.flatnonzero(minority_share(tallies) >= max(SPLIT, _FEWEST / heads.total())).tolist()
 
 
 def _copies_by_head(reads: list[str], sizes: list[int], shift: int, known: str) -> list[Counter[str]]:
     cores: Counter[tuple[int, str]] = Counter()
     for read, size in zip(reads, sizes, strict=True):
-        width = min(HEAD, len(read) // 3)
+        width = min(_HEAD, len(read) // 3)
         if len(core := read[width : min(width + _CORE, len(read) - width)]) >= _SHORTEST_CORE:
             cores[width, core] += size
-    fronts = [read[: HEAD + _CORE + shift] + "\n" for read in reads]
+    fronts = [read[: _HEAD + _CORE + shift] + "\n" for read in reads]
     text, starts = "".join(fronts), [0, *accumulate(map(len, fronts))]
     taken: set[int] = set()
     templates = []

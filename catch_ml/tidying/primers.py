@@ -12,8 +12,9 @@ from catch_ml.runtime.parallel import chunks, in_threads
 from catch_ml.tidying.ends import END_ZONE, SPLIT, Ends, minority_share, sample_rows, tells_templates_apart
 from catch_ml.tidying.sites import REACH, Evidence, Sites, primers_seen
 
-LENIENT = 0.17  # edits per base, once a primer is known to be there: three in a usual one
 LEAST_OVERLAP = 10  # letters of a primer inside which a read begins
+_SURE_OVERLAP = 15
+_LENIENT = 0.17  # edits per base, once a primer is known to be there: three in a usual one
 _MIN_SHARE = 0.1  # of sequences: some samples of a study may have been trimmed already
 _UNKNOWN_PATTERN = 16  # letters: about the shortest primer in use
 _LETTERS = {frozenset(bases): letter for letter, bases in IUPAC.items()}
@@ -62,9 +63,12 @@ def cut_lengths(packed: Packed, primers: list[Attached], threads: int | None) ->
 
 
 def lenient_hits(packed: Packed, rows: Longs, pattern: str, at_end: bool, reach: int) -> Hits:
-    return find_pattern(
-        packed, rows, pattern, at_end=at_end, reach=reach, error_rate=LENIENT, min_overlap=LEAST_OVERLAP
+    hits = find_pattern(
+        packed, rows, pattern, at_end=at_end, reach=reach, error_rate=_LENIENT, min_overlap=LEAST_OVERLAP
     )
+    # The last letters of a primer, with an edit, would match by chance.
+    hits.depth[(hits.edits > 0) & (hits.depth < min(_SURE_OVERLAP, len(pattern) - 2))] = 0
+    return hits
 
 
 def _depths(packed: Packed, rows: Longs, primer: Attached) -> Longs:

@@ -133,5 +133,14 @@ def _find_features(job: Job, method: str, settings: dict[str, Any], study: Study
             "remove primers, filter by quality and cut to one length first, or cluster with --method uclust."
         )
     return Inference(
-        features, of_unique, method, settings, job.steps, job.notices, job.warnings, job.details, study
+        features,
+        of_unique,
+        method,
+        settings,
+        job.steps,
+        job.notices,
+        job.warnings,
+        job.details,
+        study,
+        job.chimeric,
     )

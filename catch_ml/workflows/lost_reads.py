@@ -27,7 +27,7 @@ LATER_LOSSES = {
     NEAR_JOIN: "are near joins",
 }
 _UNUSABLE_STEPS = ("long enough", "unambiguous", "as long as the trim length")
-_LAST_STEP = "in features"
+_DEBLURRED, _LAST_STEP = "deblurred", "in features"
 
 # A sequence is abundant with this share of its amplicon's reads in a sample, which hardly any misreading or
 # chimera has, and with as many reads as `unoise3` asks of an ASV, since in a blank every read has the share.
@@ -35,7 +35,7 @@ _ABUNDANT_SHARE, _ABUNDANT_READS = 0.01, 8
 _SAME_TAXON = 0.03  # of bases may differ: the distance up to which the other methods map reads
 
 
-def dropped_by_method(reads: Amplicons, result: Inference) -> Dropped:
+def dropped_by_method(result: Inference) -> Dropped:
     """Reads that are set aside at one step and mapped back at a later one are not lost."""
     steps = np.array(list(result.steps.values()))
     lost = -np.diff(np.maximum.accumulate(steps[::-1])[::-1], axis=0)
@@ -43,27 +43,16 @@ def dropped_by_method(reads: Amplicons, result: Inference) -> Dropped:
         step: {_UNUSABLE if step in _UNUSABLE_STEPS else _NO_FEATURE: row}
         for step, row in zip(list(result.steps)[1:], lost, strict=True)
     }
-    last = by_step[_LAST_STEP][_NO_FEATURE]
-    chimeric = np.minimum(_chimeric_by_sample(reads, result), last)
-    by_step[_LAST_STEP] = {
+    # The step of the filter is the one that lost its reads: `deblur` has it before the last.
+    step = _DEBLURRED if _DEBLURRED in by_step else _LAST_STEP
+    others = by_step[step][_NO_FEATURE]
+    chimeric = np.minimum(result.chimeric, others)
+    by_step[step] = {
         _UNUSABLE: 0 * chimeric,  # so that every method has the same columns
         _METHOD_CHIMERIC: chimeric,
-        _NO_FEATURE: last - chimeric,
+        _NO_FEATURE: others - chimeric,
     }
     return {step: {cause: row.tolist() for cause, row in own.items()} for step, own in by_step.items()}
-
-
-def _chimeric_by_sample(reads: Amplicons, result: Inference) -> Longs:
-    """A method gives only their total. A lost sequence with reads enough for a feature is a chimera or its
-    misreading. Those of `deblur` cannot be told from the errors that it subtracts.
-    """
-    if result.details.get("chimeric_reads"):
-        if "denoised" in result.steps:
-            return result.steps["denoised"] - result.steps[_LAST_STEP]
-        if result.feature_of_unique is not None:
-            might_found = (reads.sizes >= result.settings["min_size"]) & (reads.lengths >= MIN_INFERRED)
-            return reads.counts.T @ (might_found & (result.feature_of_unique == NONE)).astype(np.int64)
-    return np.zeros(len(reads.samples), np.int64)
 
 
 def lost_sequences(reads: Amplicons, result: Inference) -> list[dict[str, Any]]:

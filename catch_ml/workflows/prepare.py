@@ -6,11 +6,11 @@ from typing import Any
 from catch_ml.core.errors import CatchError, check_settings
 from catch_ml.formats.sources import Location
 from catch_ml.formats.tsv import check_exact
+from catch_ml.preparation.gathering import prepare_samples
 from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
-from catch_ml.preparation.gathering import prepare_samples
 from catch_ml.runtime.parallel import Progress, no_progress
 
 

@@ -21,9 +21,9 @@ from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.tsv import check_exact
 from catch_ml.inference.methods import METHODS, settings_of
+from catch_ml.preparation.gathering import prepare_samples
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
-from catch_ml.preparation.streaming import prepare_samples
 from catch_ml.report.files import MULTIQC, REPORT
 from catch_ml.runtime.parallel import Progress, no_progress, on_scheduler
 from catch_ml.workflows.checkpoints import Checkpoints

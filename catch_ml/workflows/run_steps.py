@@ -45,7 +45,7 @@ def inference_stage(before: Stage, raw: Mapping[str, Part], method: str, **optio
         kept = {step: left.tolist() for step, left in result.steps.items() if step != "input"}
         summary = {key: result.summary[key] for key in ("features", "parameters", "details")}
         summary["lost_sequences"] = lost_sequences(reads, result)
-        dropped = dropped_by_method(reads, result)
+        dropped = dropped_by_method(result)
         return Part(result.features), Notes(kept, dropped, summary, result.notices, result.warnings)
 
     stage = for_each_amplicon(before, work)

@@ -55,9 +55,7 @@ def test_samples_that_were_trimmed_before_join_the_others(tmp_path, inserts):
     prepared = catch_ml.prepare(tmp_path)
     assert counts_of(prepared.amplicons) == {insert: 2 * count for insert, count in inserts.items()}
     assert prepared.warnings[0] == "No reads are left in blank."
-    assert [warning.split(",")[0] for warning in prepared.warnings[1:]] == [
-        "A taxon may be missing: in blank"
-    ]
+    assert [warning.split(":")[0] for warning in prepared.warnings[1:]] == ["A taxon may be missing in blank"]
 
 
 def test_one_untrimmed_sample_among_many_is_noticed(tmp_path, inserts):

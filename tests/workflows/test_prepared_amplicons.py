@@ -94,7 +94,7 @@ def test_names_stay_text_and_gaps_are_marked(prepared, reads, tmp_path, monkeypa
 def test_amplicons_with_other_steps_and_one_feature_add_up(prepared, reads, monkeypatch):
     """Cut to 200 bases, the first two are equal. Only the second amplicon has a read that is too short."""
     first, _, third, fourth = prepared.amplicons.sequences
-    sequences = [first, first[:240], third[:10], fourth]
+    sequences = [first, first[:240], third[:5], fourth]
     changed = catch_ml.Amplicons.merged(sequences, prepared.amplicons.counts, prepared.amplicons.samples)
     monkeypatch.setattr(pipeline, "prepare_samples", lambda *_: replace(prepared, amplicons=changed))
     result = catch_ml.run(reads, method="deblur", trim_length=200, mode="denovo")
@@ -103,4 +103,4 @@ def test_amplicons_with_other_steps_and_one_feature_add_up(prepared, reads, monk
     left = result.kept.loc["A", "chimera-free":"deblurred"]
     assert list(left.items())[:2] == [("chimera-free", 700), ("long enough", 530)] and left.iloc[-1] == 530
     assert result.dropped["unusable"].tolist() == [170, 0]
-    assert f"{MARKUP}: The sequence {third[:10]} has 170 reads in A" in " ".join(result.warnings)
+    assert f"{MARKUP}: The sequence {third[:5]} has 170 reads in A" in " ".join(result.warnings)

@@ -63,8 +63,8 @@ def dada2(
     centroid_of_row = np.empty(len(job.amplicons), np.int64)
     for part, sample, result in zip(cells, samples, results, strict=True):
         plausible = result.log_p >= (math.log(omega_c) if omega_c else -math.inf)
-        if job.partial:  # the first centre passed no test, and here it may be a lone stray
-            plausible &= (sample.sizes[0] > 1) | (result.centres > 0)
+        # The first centre passed no test, so a lone read would be an ASV with all its errors.
+        plausible &= (sample.sizes[0] > 1) | (result.centres > 0)
         centroid_of_row[sample.rows] = np.where(plausible, sample.rows[result.centres], NONE)
         centroids[part] = centroid_of_row[job.row_of_cell[part]]
     found = job.by_cell(centroids)
@@ -72,7 +72,7 @@ def dada2(
         return found
     job.steps["denoised"] = found.features.depths
     chimeras = consensus_bimeras(found.features, job.threads)
-    job.note_chimeras(found.features.sizes[chimeras])
+    job.note_chimeras(found.features.counts[np.flatnonzero(chimeras)])
     return job.by_cell(np.where(np.append(chimeras, True)[found.feature_of_cell], NONE, centroids))
 
 

@@ -57,10 +57,10 @@ def deblur(
         results.append(result)
         job.progress("Deblurring", len(results), len(trimmed.samples))
     rows, sizes, chimeras = np.concatenate(results, axis=1)
-    if not keep_chimeras:
-        dropped = np.bincount(rows, sizes * chimeras).astype(np.int64)
-        job.note_chimeras(dropped[dropped > 0])
     samples = np.repeat(np.arange(len(results)), [result.shape[1] for result in results])
+    if not keep_chimeras:
+        dropped = coo_array((sizes * chimeras, (rows, samples)), shape=trimmed.counts.shape).tocsr()
+        job.note_chimeras(dropped[np.flatnonzero(dropped.sum(axis=1))])
     counts = coo_array((sizes * (1 - chimeras), (rows, samples)), shape=trimmed.counts.shape).tocsr()
     job.steps["deblurred"] = counts.sum(axis=0)
     rows = np.flatnonzero(counts.sum(axis=1) >= max(min_reads, 1))

@@ -5,7 +5,7 @@ import numpy as np
 from catch_ml.core.errors import CatchError
 from catch_ml.inference.engine.bimeras import uchime3_chimeras
 from catch_ml.inference.engine.greedy import centroids_among, cluster, map_reads
-from catch_ml.inference.engine.job import NONE, Found, Job
+from catch_ml.inference.engine.job import Found, Job
 from catch_ml.inference.engine.matching import Rule
 
 _MAX_DISTANCE, _MAX_REJECTS = 0.10, 32  # as in vsearch
@@ -29,5 +29,5 @@ def unoise3(
         return job.by_centroid(map_reads(job, job.rows(), rows, threshold))
     chimeras = uchime3_chimeras(job.sequences, rows, sizes[rows])
     mapped = map_reads(job, job.rows(), rows[~chimeras], threshold)
-    job.note_chimeras((sizes * (mapped == NONE))[rows[chimeras]])
+    job.note_chimeras(job.unmapped(rows[chimeras], mapped))
     return job.by_centroid(mapped)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.core.amplicons import Amplicons
@@ -34,7 +34,8 @@ class Found(NamedTuple):
 class Job:
     """A method may add to `steps` (reads left by sample), `notices`, `warnings` and `details`.
 
-    A `partial` job has only some of a study's reads. A `joined` one has pairs whose gap was taken out.
+    `chimeric` has the reads that its own filter dropped, by sample. A `joined` job has pairs whose gap was
+    taken out.
     """
 
     amplicons: Amplicons
@@ -47,7 +48,7 @@ class Job:
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
-    partial: bool = False
+    chimeric: Longs | int = 0
     joined: bool = False
 
     @cached_property
@@ -65,7 +66,7 @@ class Job:
     def part(self, name: str, amplicons: Amplicons, qualities: Qualities | None) -> Job:
         """A job of its own for some of the reads."""
         sharing = self.threads, self.progress, self.once(name, dict[str, Any])
-        return Job(amplicons, pack(amplicons.sequences), qualities, *sharing, partial=True)
+        return Job(amplicons, pack(amplicons.sequences), qualities, *sharing)
 
     def once[Kept](self, name: str, make: Callable[[], Kept]) -> Kept:
         """In a sweep, what the widest threshold made serves the others, which come after it."""
@@ -77,9 +78,15 @@ class Job:
         """Record the reads left after a step, given the sequences that are `kept`."""
         self.steps[name] = self.amplicons.counts.T @ kept.astype(np.int64)
 
-    def note_chimeras(self, sizes: Longs) -> None:
+    def note_chimeras(self, counts: csr_array) -> None:
         """Record the reads that were lost with each sequence that the method's own filter dropped."""
-        self.details |= {"chimeric_features": len(sizes), "chimeric_reads": int(sizes.sum())}
+        self.chimeric = self.chimeric + counts.sum(axis=0)
+        for key, count in (("chimeric_features", counts.shape[0]), ("chimeric_reads", counts.sum())):
+            self.details[key] = self.details.get(key, 0) + int(count)
+
+    def unmapped(self, rows: Longs, centroids: Longs) -> csr_array:
+        """The counts of some rows, less those that have a centroid."""
+        return csr_array(self.amplicons.counts[rows] * (centroids[rows, None] == NONE))
 
     def by_centroid(self, centroids: Longs) -> Found:
         """Features from the row that stands for each sequence, or NONE."""

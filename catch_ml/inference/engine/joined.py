@@ -1,37 +1,22 @@
 """Mates that were joined across a gap of unknown length. A method sees their halves end to end."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs, starts_of
-from catch_ml.core.letters import MATE_GAP
+from catch_ml.core.letters import MATE_GAP, halves_of
 from catch_ml.core.qualities import Qualities
 from catch_ml.inference.engine.job import NONE, Job
 from catch_ml.tidying.dereplication import of_forms
 
-_SHORTEST_HALF = 50  # bases, as `prepare` joins them
-_GAP = re.compile(f"[^N]{MATE_GAP}(?!N)")
-
-
-def gap_place(sequence: str) -> int:
-    """The length of the forward half, or NONE if these are no joined mates."""
-    found = MATE_GAP in sequence and _GAP.search(sequence, _SHORTEST_HALF - 1)
-    return found.start() + 1 if found and len(sequence) - found.end() >= _SHORTEST_HALF else NONE
-
-
-def halves_of(sequence: str) -> list[str]:
-    """Both halves of joined mates, or else the one whole sequence."""
-    place = gap_place(sequence)
-    return [sequence] if place == NONE else [sequence[:place], sequence[place + len(MATE_GAP) :]]
-
 
 def gap_places(job: Job) -> Longs:
+    """By sequence: the length of its forward half, or NONE if it is no pair of joined mates."""
     places = np.full(len(job.amplicons), NONE)
     rows = np.flatnonzero(job.sequences.unknowns >= len(MATE_GAP))
-    places[rows] = list(map(gap_place, job.amplicons.at(rows)))
+    places[rows] = [len(first) if rest else NONE for first, *rest in map(halves_of, job.amplicons.at(rows))]
     return places
 
 

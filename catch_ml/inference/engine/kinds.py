@@ -92,6 +92,7 @@ def _gather_notes(job: Job, parts: list[Job], short_reads: Longs) -> None:
     job.warnings += [text for part in parts for text in part.warnings]
     for part in parts[::-1]:
         counted = [key for key in _CHIMERA_COUNTS if key in part.details]
+        job.chimeric = job.chimeric + part.chimeric
         job.details |= part.details | {key: job.details.get(key, 0) + part.details[key] for key in counted}
 
 
@@ -107,8 +108,7 @@ def _mixed_chimeras(job: Job, parts: list[_Part]) -> set[str]:
     kinds = np.zeros(len(features), np.int64)
     kinds[features.unique_of_record[: len(parts[0].sequences)]] = 1
     rows = np.flatnonzero(mixed_bimeras(features, kinds))
-    job.details["chimeric_features"] += len(rows)
-    job.details["chimeric_reads"] += int(features.sizes[rows].sum())
+    job.note_chimeras(features.counts[rows])
     return set(features.at(rows))
 
 

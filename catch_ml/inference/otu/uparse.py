@@ -37,7 +37,7 @@ def uparse(job: Job, *, threshold: float = 0.03, min_size: int = 2) -> Found:
         chimeras = np.append(chimeras, batch[np.isin(verdicts, [_NOISY_CHIMERA, _HIDDEN])])
         job.progress("Clustering", done, len(rows))
     mapped = map_reads(job, job.rows(), otus, threshold)
-    job.note_chimeras((job.amplicons.sizes * (mapped == NONE))[chimeras])
+    job.note_chimeras(job.unmapped(chimeras, mapped))
     return job.by_centroid(mapped)
 
 
