@@ -15,6 +15,7 @@ nav:
       - guide/report.md
       - guide/run.md
       - guide/prepare.md
+      - guide/markers.md
       - guide/choosing-a-method.md
       - guide/inference.md
       - guide/otu-clustering.md

@@ -28,7 +28,7 @@ read_settings = options.together(
         "--forward-primer",
         metavar="PRIMER",
         multiple=True,
-        help="IUPAC letters, 5' to 3', or a name such as 515F. May be repeated.  [default: detected]",
+        help="IUPAC letters, 5' to 3', a name such as 515F, or none. May be repeated.  [default: detected]",
     ),
     click.option(
         "--reverse-primer",
@@ -52,7 +52,8 @@ read_settings = options.together(
     click.option(
         "--forward-only/--merge",
         default=None,
-        help="Ignore the reverse reads, or insist on merging.  [default: merge if most pairs overlap]",
+        help="Ignore the reverse reads, or keep only the pairs that overlap.  "
+        "[default: merge, and join the others by ten N]",
     ),
     click.option(
         "--min-overlap", metavar="N", default=12, show_default=True, help="Bases by which mates must overlap."
@@ -67,7 +68,7 @@ read_settings = options.together(
         "--min-length",
         metavar="N",
         type=int,
-        help="Drop shorter finished reads.  [default: 50; for long reads, half the usual length]",
+        help="Drop shorter finished reads.  [default: by the marker, 50 for most]",
     ),
     click.option("--max-length", metavar="N", type=int, help="Drop longer finished reads."),
     click.option(

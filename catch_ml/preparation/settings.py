@@ -14,14 +14,16 @@ class ReadSettings:
     Attributes
     ----------
     forward_primer, reverse_primer
-        One or several, each 5' to 3' in IUPAC letters, or the name of a common primer such as `515F`.
+        One or several, each 5' to 3' in IUPAC letters, or the name of a listed primer such as `515F`.
+        `none` says that an end has no primer.
     keep_primers
         Neither look for primers nor cut them off.
     trim_left, truncate
         Keep the raw bases after the first `trim_left`, up to position `truncate`; shorter reads are dropped.
         One number serves both mates, and two are for the forward and the reverse read. 0 cuts nothing.
     forward_only
-        Ignore the reverse reads. By default that happens only if most pairs do not overlap.
+        Ignore the reverse reads. By default that happens only if most of them failed. `False` keeps only the
+        pairs that overlap, where the default joins the others by ten N.
     min_overlap, max_differences
         The columns that an overlap needs, and the mismatches that it may have.
     min_length, max_length, max_errors
