@@ -12,9 +12,9 @@ from catch_ml.preparation.assays import NO_ASSAY, Assay, find_inserts
 from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import distinct, sequences_of
-from catch_ml.tidying.ends import Ends
+from catch_ml.tidying.ends import ReadEnds
 from catch_ml.tidying.primers import lenient_hits
-from catch_ml.tidying.sites import REACH, SHORT_LEAD, Evidence, Site, Sites, primers_seen
+from catch_ml.tidying.sites import REACH, SHORT_LEAD, Site, Sites, Support, primers_seen
 
 PROBED = 200  # reads in which all listed primers are sought, of those that have no assay yet
 _FEWEST_READS = 4  # that make an amplicon
@@ -87,7 +87,7 @@ def _commonest(reads: Surveyed, rows: Longs, given: Given, probed: int) -> _Grou
     fewest = min(_FEWEST_READS, max(reads.sizes.sum() / 2, 1))
 
     def sites(at_end: bool) -> Sites:
-        ends, partly = Ends(reads.packed, rows, sizes, at_end), at_end and reads.open_ended
+        ends, partly = ReadEnds(reads.packed, rows, sizes, at_end), at_end and reads.open_ended
         return Sites(ends, own + ([] if all(given) else primers_seen(ends, probed, partly)), own, partly)
 
     starts, stops = sites(False), sites(True)
@@ -130,7 +130,7 @@ class _Finder:
         start, end = (site if site and site.evidence else None for site in (group.start, group.end))
         if start and end:
             opposed = start.primer.forward != end.primer.forward or self._given.has_any(start, end)
-            if not opposed or start.primer == end.primer or start.evidence + end.evidence < Evidence.SURE:
+            if not opposed or start.primer == end.primer or start.evidence + end.evidence < Support.SURE:
                 return None
             # A read whose primer is damaged past knowing may have the site of another further in.
             inner = any(site.lead > SHORT_LEAD and not self._given.has_any(site) for site in (start, end))
@@ -138,7 +138,7 @@ class _Finder:
                 return None
             return self._directed(Assay(start, end, True)) if group.spanning > 0.5 else Assay(start, end)
         lone = start or end
-        if not lone or lone.evidence < Evidence.SURE or self._is_residue(lone, group):
+        if not lone or lone.evidence < Support.SURE or self._is_residue(lone, group):
             return None
         if all(self._given):
             return Assay(lone, self._given.partner(lone))
@@ -146,8 +146,8 @@ class _Finder:
 
     def _of_open_reads(self, group: _Group) -> Assay | None:
         start, end = group.start, group.end if self._ends_in_primer(group) else None
-        if not start or start.evidence + (end.evidence if end else Evidence.DOUBTFUL) < Evidence.SURE:
-            lone = end and end.evidence >= Evidence.SURE and not self._is_residue(end, group)
+        if not start or start.evidence + (end.evidence if end else Support.DOUBTFUL) < Support.SURE:
+            lone = end and end.evidence >= Support.SURE and not self._is_residue(end, group)
             return Assay(None, end) if lone else None
         if self._is_residue(start, group):
             return None
@@ -160,15 +160,15 @@ class _Finder:
         start, end = group.start, group.end
         if not end or (start and start.primer == end.primer):
             return False
-        if group.whole or end.evidence == Evidence.PROVEN:
-            return end.evidence >= Evidence.FAIR
-        if not start or start.evidence < Evidence.LIKELY or group.spanning <= 0.5:
+        if group.whole or end.evidence == Support.PROVEN:
+            return end.evidence >= Support.FAIR
+        if not start or start.evidence < Support.LIKELY or group.spanning <= 0.5:
             return False
         if end.lead == 0 and group.spanning > 1 - _PARTNER_SHARE:  # merged before, and all of one length
             return True
         # What follows a primer is the same in all taxa. A degenerate one would have been proven.
         plain = start.primer.marker == end.primer.marker and not end.primer.sequence.strip("ACGT")
-        return plain and end.evidence >= (Evidence.FAIR if end.lead > SHORT_LEAD else Evidence.LIKELY)
+        return plain and end.evidence >= (Support.FAIR if end.lead > SHORT_LEAD else Support.LIKELY)
 
     def _is_residue(self, site: Site, group: _Group) -> bool:
         """Whether the group has only the few reads with this primer that an earlier assay left over."""

@@ -20,7 +20,7 @@ _NEAR_KEY = 30  # few chimeras switch parent within so few bases, yet they tell 
 
 
 @dataclass(frozen=True)
-class Ends:
+class ReadEnds:
     """One end of a sample of reads, read inwards."""
 
     packed: Packed
@@ -28,8 +28,8 @@ class Ends:
     sizes: Longs
     at_end: bool
 
-    def only(self, chosen: Longs) -> Ends:
-        return Ends(self.packed, self.rows[chosen], self.sizes[chosen], self.at_end)
+    def only(self, chosen: Longs) -> ReadEnds:
+        return ReadEnds(self.packed, self.rows[chosen], self.sizes[chosen], self.at_end)
 
     def columns(self, firsts: Longs, width: int, margin: int = 0) -> Bytes:
         """Reads by `width` bases from `firsts` on; UNKNOWN outside the read less `margin` at its far end."""

@@ -9,8 +9,15 @@ from catch_ml.alignment.patterns import Hits, find_pattern
 from catch_ml.core.arrays import Longs
 from catch_ml.core.letters import IUPAC
 from catch_ml.runtime.parallel import chunks, in_threads
-from catch_ml.tidying.ends import END_ZONE, SPLIT, Ends, minority_share, sample_rows, tells_templates_apart
-from catch_ml.tidying.sites import REACH, Evidence, Sites, primers_seen
+from catch_ml.tidying.ends import (
+    END_ZONE,
+    SPLIT,
+    ReadEnds,
+    minority_share,
+    sample_rows,
+    tells_templates_apart,
+)
+from catch_ml.tidying.sites import REACH, Sites, Support, primers_seen
 
 LEAST_OVERLAP = 10  # letters of a primer inside which a read begins
 _SURE_OVERLAP = 15
@@ -36,7 +43,7 @@ def find_primers(packed: Packed, sizes: Longs, at_end: bool, unlisted: bool = Tr
     enough = _MIN_SHARE * len(rows)
     attached: list[Attached] = []
     while len(rows) >= enough:
-        ends = Ends(packed, rows, sizes[rows], at_end)
+        ends = ReadEnds(packed, rows, sizes[rows], at_end)
         primer = _known_primer(ends, enough)
         # Far from the end, more templates must agree: that is where genes vary too.
         for zone, templates in ((REACH + 20, 6), (END_ZONE, 3)) if unlisted else ():
@@ -75,19 +82,19 @@ def _depths(packed: Packed, rows: Longs, primer: Attached) -> Longs:
     return lenient_hits(packed, rows, primer.pattern, primer.at_end, primer.reach).depth
 
 
-def _known_primer(ends: Ends, enough: float) -> Attached | None:
+def _known_primer(ends: ReadEnds, enough: float) -> Attached | None:
     """The commonest listed primer that is attached."""
     sites = Sites(ends, primers_seen(ends, 100))
     open_rows = np.ones(len(ends.rows), bool)
     while (open_rows & sites.found).sum() >= max(enough, 1):
         commonest = sites.commonest(open_rows)
-        if commonest.sum() >= enough and (site := sites.best(commonest)).evidence >= Evidence.LIKELY:
+        if commonest.sum() >= enough and (site := sites.best(commonest)).evidence >= Support.LIKELY:
             return Attached(site.primer.name, site.primer.sequence, ends.at_end, site.reach)
         open_rows &= ~commonest
     return None
 
 
-def _unknown_primer(ends: Ends, enough: float, zone: int, templates: int) -> Attached | None:
+def _unknown_primer(ends: ReadEnds, enough: float, zone: int, templates: int) -> Attached | None:
     """Learn a primer from outer columns in which nearly every abundant template splits into variants."""
     if np.median(ends.packed.lengths[ends.rows]) < 2 * zone + END_ZONE:
         return None

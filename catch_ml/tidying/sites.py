@@ -11,7 +11,7 @@ from catch_ml.alignment.encoding import decode, pack
 from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.letters import IUPAC
-from catch_ml.tidying.ends import SPLIT, Ends, minority_share, sample_rows, tells_templates_apart
+from catch_ml.tidying.ends import SPLIT, ReadEnds, minority_share, sample_rows, tells_templates_apart
 from catch_ml.tidying.known_primers import PRIMERS, Primer
 
 REACH = 80  # bases of adapter, barcode and spacer that may come before a primer
@@ -37,7 +37,7 @@ _CROWDED = pack(
 )
 
 
-class Evidence(IntEnum):
+class Support(IntEnum):
     """That a site is an attached primer. The two ends of an amplicon add up, and must reach `SURE`."""
 
     NONE = 0  # the site differs between templates, as only the gene does
@@ -54,20 +54,20 @@ class Site(NamedTuple):
     primer: Primer
     lead: int
     reach: int
-    evidence: Evidence
+    evidence: Support
 
     @classmethod
     def trusted(cls, primer: Primer, lead: int = 0) -> Site:
-        return cls(primer, lead, REACH, Evidence.PROVEN)
+        return cls(primer, lead, REACH, Support.PROVEN)
 
 
-def primers_seen(ends: Ends, reads: int, partly: bool = False) -> list[Primer]:
+def primers_seen(ends: ReadEnds, reads: int, partly: bool = False) -> list[Primer]:
     """The listed primers that are worth seeking in all reads, as one of about so many `reads` has them."""
     some = ends.only(sample_rows(len(ends.rows), reads))
     return [primer for primer in PRIMERS if _hits(some, primer, _STRICT, partly).depth.any()]
 
 
-def _hits(ends: Ends, primer: Primer, error_rate: float, partly: bool) -> Hits:
+def _hits(ends: ReadEnds, primer: Primer, error_rate: float, partly: bool) -> Hits:
     limits: dict[str, Any] = {"reach": REACH, "error_rate": error_rate, "min_overlap": _PART * partly}
     return find_pattern(ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, **limits)
 
@@ -91,7 +91,11 @@ class Sites:
     """
 
     def __init__(
-        self, ends: Ends, primers: Sequence[Primer], trusted: Collection[Primer] = (), partly: bool = False
+        self,
+        ends: ReadEnds,
+        primers: Sequence[Primer],
+        trusted: Collection[Primer] = (),
+        partly: bool = False,
     ) -> None:
         self._ends, self._primers, self._trusted = ends, primers, trusted
         self._depths = np.zeros((len(primers), len(ends.rows)), np.int64)
@@ -134,7 +138,7 @@ class Sites:
         return bool(tells_templates_apart(tallies).mean() >= 0.3)
 
 
-def _evidence(ends: Ends, leads: Longs, pattern: str) -> Evidence:
+def _evidence(ends: ReadEnds, leads: Longs, pattern: str) -> Support:
     longest = max(int(np.quantile(leads, 0.9)), 0)
     depths, width, short = leads + len(pattern), longest + len(pattern), longest <= SHORT_LEAD
     degenerate = np.array([letter not in "ACGT" for letter in pattern])
@@ -142,18 +146,18 @@ def _evidence(ends: Ends, leads: Longs, pattern: str) -> Evidence:
     free_lead, free_site = np.split(ends.varies_freely(depths, width), [longest])
     telling_lead, telling_site = (part.any() for part in np.split(tells_templates_apart(tallies), [longest]))
     if free_site[degenerate].any() and not telling_site:
-        return Evidence.PROVEN
+        return Support.PROVEN
     staggered = np.quantile(leads, 0.1) < longest and short and _one_lead_per_length(ends, leads)
     barcoded = free_lead.sum() >= _BARCODE_COLUMNS and not telling_lead and not telling_site
     if longest <= 1 or staggered or barcoded:
-        return Evidence.SURE
+        return Support.SURE
     varying = minority_share(tallies.sum(axis=0))[longest:][degenerate] >= SPLIT
     never_varies = degenerate.any() and ends.sizes.sum() >= _MANY_READS and not varying.any()
     if telling_site and not short:
-        return Evidence.NONE
+        return Support.NONE
     if (telling_lead and not short) or never_varies or _is_crowded(tallies[0].argmax(axis=1)):
-        return Evidence.DOUBTFUL
-    return Evidence.FAIR if telling_lead or telling_site or not short else Evidence.LIKELY
+        return Support.DOUBTFUL
+    return Support.FAIR if telling_lead or telling_site or not short else Support.LIKELY
 
 
 def _is_crowded(lead_and_site: Longs) -> bool:
@@ -161,7 +165,7 @@ def _is_crowded(lead_and_site: Longs) -> bool:
     return bool(find_pattern(_CROWDED, np.arange(2), pattern, error_rate=0.04).depth.any())
 
 
-def _one_lead_per_length(ends: Ends, leads: Longs) -> bool:
+def _one_lead_per_length(ends: ReadEnds, leads: Longs) -> bool:
     """Staggered spacers are a fixed set, which shows even where each template was read once."""
     bases = ends.columns(leads - SHORT_LEAD, SHORT_LEAD)
     kinds, counts = np.unique(np.column_stack([leads, bases]), axis=0, return_counts=True)
