@@ -15,7 +15,7 @@ from timing import measure
 
 TARGETS = {"dada2": 5, "unoise3": 2}
 
-# The DADA2 tutorial. The PhiX filter is off, as catch-ml has none.
+# The DADA2 tutorial. Its PhiX filter is off, which is quicker.
 DADA2 = """
 suppressMessages(library(dada2))
 threads <- {threads}

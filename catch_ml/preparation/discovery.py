@@ -13,7 +13,7 @@ from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import distinct, sequences_of
 from catch_ml.tidying.ends import ReadEnds
-from catch_ml.tidying.primers import lenient_hits
+from catch_ml.tidying.primers import LEAST_OVERLAP, lenient_hits
 from catch_ml.tidying.sites import REACH, SHORT_LEAD, Site, Sites, Support, primers_seen
 
 PROBED = 200  # reads in which all listed primers are sought, of those that have no assay yet
@@ -104,6 +104,11 @@ def _commonest(reads: Surveyed, rows: Longs, given: Given, probed: int) -> _Grou
     # One primer may have several partners, which only whole reads show.
     group = both if both.any() and not (led.any() and (reads.open_ended or spanning <= 0.5)) else led
     start, end = starts.best(group) if led.any() else None, stops.best(both) if both.any() else None
+    if start and end:
+        # In a short read, the search from the far end finds the first primer as its twin on the other strand.
+        between = reads.packed.lengths[rows] - starts.depths(start) - stops.depths(end)
+        if np.median(between[both]) <= -LEAST_OVERLAP:
+            return _Group(rows[led], starts.best(led), None, 0, whole)
     return _Group(rows[group], start, end, spanning, whole)
 
 

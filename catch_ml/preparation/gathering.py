@@ -1,6 +1,7 @@
 """From the files of a study to its unique sequences: survey, stream, and put the samples together."""
 
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.study import as_counted
 from catch_ml.preparation.assays import Assay
-from catch_ml.preparation.dropped import some_of, taxon_warnings
+from catch_ml.preparation.dropped import Strays, fair_sample, taxon_warnings
 from catch_ml.preparation.joining import Gaps, settle_gaps
 from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, loss_warnings, main_cause
@@ -19,7 +20,7 @@ from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.streaming import MOST_STRAYS, STAGE, Streamed, stream
 from catch_ml.preparation.survey import Survey
 from catch_ml.runtime.parallel import Progress, thread_count
-from catch_ml.tidying.dereplication import pool
+from catch_ml.tidying.dereplication import by_abundance, pool, totals_of
 from catch_ml.tidying.steps import trim
 
 _MOST_PASSES = 3  # over the reads; a later one is for an amplicon that only the one before could show
@@ -51,7 +52,7 @@ def prepare_samples(
     warnings = doubts + survey.warnings
     if reads := sum(gaps.reads_apart(sample) for sample in joined):
         (warnings if 2 * reads > fates[:, KEPT].sum() else notices).append(
-            f"{reads:,} pairs do not overlap, as their amplicon is too long for the reads. "
+            f"{reads:,} pairs do not overlap, as their amplicon is too long, or only inside a repeat. "
             "Their first {} and last {} bases were joined by ten N.".format(*plan.halves or ())
         )
     if plan.mixed_strands:
@@ -69,17 +70,18 @@ def prepare_samples(
 
 
 def _reconsider(survey: Survey, samples: list[Streamed]) -> bool:
-    strays, kept = Counter[str](), Counter[str]()
+    drawn: Strays = Counter()
     for sample in samples:
-        strays.update(sample.strays)
-        for uniques in (sample.merged, sample.joined) if sample.strays else ():
-            rows = np.flatnonzero(uniques.sizes > 1).tolist()
-            kept.update({uniques.sequences[row]: int(uniques.sizes[row]) for row in rows})
+        drawn.update(sample.strays)
+    strays: Counter[str] = Counter()
+    for (_, sequence), reads in fair_sample(drawn, MOST_STRAYS).items():
+        strays[sequence] += reads
     if not strays:
         return False
-    fates, strays = np.sum([sample.fates for sample in samples], axis=0), some_of(strays, MOST_STRAYS)
+    fates = np.sum([sample.fates for sample in samples], axis=0)
     share = fates[NO_PRIMER] / fates.sum() / strays.total()
-    return survey.reconsider(strays, share, list(some_of(kept, _ABUNDANT)))
+    kept = by_abundance(totals_of((part for each in samples for part in (each.merged, each.joined)), 2))
+    return survey.reconsider(strays, share, list(islice(kept, _ABUNDANT)))
 
 
 def _marks(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:

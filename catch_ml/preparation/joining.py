@@ -4,7 +4,6 @@ A taxon at the limit has pairs of both kinds, as spacers or trimming differ. The
 """
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,13 +12,14 @@ import numpy as np
 from catch_ml.alignment.encoding import pack
 from catch_ml.core.arrays import Bytes, Longs
 from catch_ml.core.letters import MATE_GAP, reverse_complement
-from catch_ml.tidying.dereplication import SampleUniques, Tally
+from catch_ml.tidying.dereplication import SampleUniques, Tally, by_abundance, totals_of
 
 _TILES = 8  # a misreading leaves some of them whole
 _NEAR = 0.03  # of bases: what denoisers count with a sequence
 _AT_THE_LIMIT = 0.05  # of a taxon's merged reads: fewer failed for their quality, not for their length
 _BY_CHANCE = 0.01  # of a taxon's pairs may merge by a misread base or a deletion
-_FAILING = 64  # merged reads for each that fails in the same way, at the least
+_FAILING = 0.01  # of a taxon's reads may fail in one and the same way
+_REPEATED = 3  # reads in a sample: two may be alike by chance
 
 
 class Gaps(NamedTuple):
@@ -56,56 +56,60 @@ class Gaps(NamedTuple):
 
 
 def settle_gaps(
-    merged: Iterable[SampleUniques], joined: Iterable[SampleUniques], left: int, both_strands: bool
+    merged: list[SampleUniques], joined: list[SampleUniques], left: int, both_strands: bool
 ) -> Gaps:
-    """`joined` sequences have `left` bases of the start of an insert, and then some of its end."""
-    sizes = _ranked(_totals(joined, 1))
+    """By sample. `joined` sequences have `left` bases of the start of an insert, and then some of its end."""
+    sizes = by_abundance(totals_of(joined, 1))
     if not sizes:
         return Gaps({}, left)
     halves, reads = list(sizes), np.array(list(sizes.values()))
     right = len(halves[0]) - left
-    totals = _totals(merged, 2)
+    totals = totals_of(merged, 2)
     if both_strands:
         totals += Counter({reverse_complement(sequence): size for sequence, size in totals.items()})
     wholes: dict[str, str] = {}  # the most abundant merged sequence with some halves
-    for sequence in _ranked(totals):
+    for sequence in by_abundance(totals):
         if len(sequence) >= max(left, right):
             wholes.setdefault(sequence[:left] + sequence[-right:], sequence)
-    merged_reads = np.array([totals[sequence] for sequence in wholes.values()] + [0])
-    exact_reads = np.array([sizes.get(each, 0) for each in wholes] + [0])
 
-    bases, anchors = _matrix(halves, left + right), _matrix(list(wholes), left + right)
-    closest, edits = _closest(bases, anchors, left)
-    by_chance = merged_reads[closest] < _BY_CHANCE * reads
-    no_misreading = reads > exact_reads[closest] / 2.0 ** np.minimum(2 * edits.sum(axis=1) + 1, 62)
-    failure = (edits.min(axis=1) == 0) & (_FAILING * reads <= merged_reads[closest])
-    own = (reads > 1) & np.where(edits.any(axis=1), no_misreading & ~failure, by_chance)
-    own |= _closest(bases, bases[own], left)[1].sum(axis=1) < edits.sum(axis=1)
+    # Each joined sequence has a closest merged one, its relative, which may have joined reads of its own.
+    bases = _matrix(halves, left + right)
+    closest, half_edits = _closest(bases, _matrix(list(wholes), left + right), left)
+    edits, relatives = half_edits.sum(axis=1), np.array([*wholes.values(), ""], object)[closest]
+    relative_merged = np.array([*map(totals.get, wholes.values()), 0])[closest]
+    relative_joined = np.array([*(sizes.get(each, 0) for each in wholes), 0])[closest]
 
-    at_the_limit = exact_reads[closest] >= _AT_THE_LIMIT * merged_reads[closest]
-    filled = ~own & at_the_limit & (edits.sum(axis=1) <= _NEAR * (left + right))
-    kept = own | (edits > _NEAR * np.array([left, right])).all(axis=1)
-    fills, results = list(wholes.values()), {}
-    for row in np.flatnonzero(filled | kept).tolist():
-        start, end = halves[row][:left], halves[row][left:]
-        if filled[row]:
-            whole = fills[closest[row]]
-            results[halves[row]] = start + whole[left:-right] + end[max(left + right - len(whole), 0) :]
-        else:
-            results[halves[row]] = start + MATE_GAP + end
+    # A long taxon repeats, and is not its relative, a misreading of that, or that with one mate astray.
+    is_relative = (edits == 0) & (relative_merged >= _BY_CHANCE * reads)
+    misread = (edits > 0) & (reads <= relative_joined / 2.0 ** np.minimum(2 * edits + 1, 62))  # UNOISE's skew
+    thriving = _thriving(merged, joined, dict(zip(halves, relatives, strict=True)))
+    astray = (edits > 0) & (half_edits.min(axis=1) == 0) & ~np.array([each in thriving for each in halves])
+    long = (reads > 1) & ~is_relative & ~misread & ~astray
+    long |= _closest(bases, bases[long], left)[1].sum(axis=1) < edits  # its misreadings
+    unrelated = (half_edits > _NEAR * np.array([left, right])).all(axis=1)
+    at_the_limit = (relative_joined >= _AT_THE_LIMIT * relative_merged) & (edits <= _NEAR * (left + right))
+
+    results = {}
+    for row in np.flatnonzero(long | unrelated | at_the_limit).tolist():
+        start, end, whole = halves[row][:left], halves[row][left:], relatives[row]
+        filled = whole[left:-right] + end[max(left + right - len(whole), 0) :]
+        results[halves[row]] = start + (MATE_GAP + end if long[row] or unrelated[row] else filled)
     return Gaps(results, left)
 
 
-def _totals(samples: Iterable[SampleUniques], least: int) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for sample in samples:
-        for row in np.flatnonzero(sample.sizes >= least).tolist():
-            totals[sample.sequences[row]] += int(sample.sizes[row])
-    return totals
-
-
-def _ranked(totals: Counter[str]) -> dict[str, int]:
-    return dict(sorted(totals.items(), key=lambda item: (-item[1], item[0])))
+def _thriving(
+    merged: list[SampleUniques], joined: list[SampleUniques], relatives: dict[str, str]
+) -> set[str]:
+    """The joined sequences that have more reads in some sample than failures of their relative would."""
+    thriving = set()
+    for whole, apart in zip(merged, joined, strict=True):
+        repeated = totals_of([apart], _REPEATED)
+        beside = totals_of([whole] if repeated else [], 2)
+        for halves, reads in repeated.items():
+            relative = relatives[halves]
+            if reads > _FAILING * (beside[relative] + beside[reverse_complement(relative)]):
+                thriving.add(halves)
+    return thriving
 
 
 def _matrix(sequences: list[str], width: int) -> Bytes:

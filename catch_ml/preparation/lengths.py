@@ -26,8 +26,9 @@ _FEW_UNFINISHED = 0.2  # of reads that were merged or trimmed before: these only
 
 def least_length(assay: Assay, inserts: list[str], read_length: int) -> int:
     """That of the marker, if its primers are listed, and otherwise one that suits its common `inserts`."""
-    if read_length > LONG_READ:
-        return read_length // 2
+    usual = int(np.median(list(map(len, inserts)) or [0]))
+    if min(usual, read_length) > LONG_READ:
+        return usual // 2
     if listed := [site.primer.shortest for site in assay.sites if site.primer.marker]:
         return max(min(*listed, read_length // 2), 1)
     enough = max(_COMMON[0] * len(inserts), _COMMON[1])

@@ -15,8 +15,6 @@ from catch_ml.preparation.trimming import cut, distinct, expected_errors, sequen
 from catch_ml.tidying.primers import LEAST_OVERLAP
 from catch_ml.tidying.strands import find_reversed
 
-_PAIRS_MEASURED = 1000
-
 
 def set_limits(plan: Plan, mates: list[Reads], fragments: Fragments, keeps_bare: Flags) -> list[str]:
     """From surveyed `mates` and their `fragments`. Returns notices."""
@@ -41,7 +39,7 @@ def set_limits(plan: Plan, mates: list[Reads], fragments: Fragments, keeps_bare:
     if settings.max_errors is None and kept.any() and better.mean() >= 0.8:
         plan.max_errors /= 2
     learned = kept | (usable & fragments.apart)
-    plan.mixed_strands = bool(plan.are_bare(inserts)[learned].any()) and _on_both_strands(reads, learned)
+    plan.mixed_strands |= bool(plan.are_bare(inserts)[learned].any()) and _on_both_strands(reads, learned)
     if plan.merges and settings.forward_only is None:
         _set_halves(plan, mates, fragments, usable)
     return notices
@@ -64,7 +62,6 @@ def _set_halves(plan: Plan, mates: list[Reads], fragments: Fragments, usable: Fl
     """From all pairs that are longer than a read, as the survey may have none that is too long."""
     long = usable & (fragments.reads.lengths >= fragments.seams) & ~fragments.dark
     rows = np.flatnonzero(long if long.any() else usable)
-    rows = rows[:: 1 + len(rows) // _PAIRS_MEASURED]
     pairs = plan.end_to_end([take(mate, rows) for mate in mates])
     inserts = plan.inserts(pairs)
     left, right = halves_to_keep(pairs, fragments.seams[rows], inserts, plan.assays, plan.max_joined_errors)

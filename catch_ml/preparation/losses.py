@@ -24,6 +24,9 @@ from catch_ml.core.errors import listed
 FATES = 11
 
 _HEAVY_LOSS = 0.25  # of a study's reads, to one cause
+# A sequence is abundant with this share of a sample's reads, which hardly any misreading or chimera has,
+# and with as many reads as `unoise3` asks of an ASV, since in a blank every read has the share.
+ABUNDANT_SHARE, ABUNDANT_READS = 0.01, 8
 _FEW_READS = 100  # a blank that loses most of these is no news
 
 
@@ -82,6 +85,10 @@ LOSSES = {
     ),
     PHIX: Loss("phix", "filtered", "are PhiX", "that is the sequencer's control, and no part of a sample"),
 }
+
+
+def is_abundant(reads: int, depth: int) -> bool:
+    return reads >= max(ABUNDANT_READS, ABUNDANT_SHARE * depth)
 
 
 def account(fates: Longs, samples: list[str], merges: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -91,7 +91,7 @@ class Plan:
             fates[self.are_bare(inserts) & (fates == KEPT)] = NO_PRIMER
         fates[fragments.short & (fates == KEPT)] = TOO_SHORT
         longest = min(self.settings.max_length or MAX_LENGTH, MAX_LENGTH)
-        shortest = np.array(self.min_lengths)[inserts.assays]
+        shortest = np.array(self.min_lengths)[inserts.assays] * ~joined  # whose length is unknown
         max_errors = np.where(joined, self.max_joined_errors, self.max_errors)
         fates = filtered(reads, fates, lengths < shortest, lengths > longest, max_errors)
         return Finished(reads, fates, inserts.assays, joined)
@@ -105,6 +105,9 @@ class Plan:
             reads, fates = merge(mates[0], mates[1], self.settings.min_overlap, self.settings.max_differences)
         fates[from_phix(reads)] = PHIX
         apart = (fates == NO_OVERLAP) | (fates == AMBIGUOUS_OVERLAP)
+        if self.merges and self.settings.min_overlap > ReadSettings.min_overlap:
+            # Mates that overlap by less than the user asks are not joined either.
+            apart &= merge(mates[0], mates[1], ReadSettings.min_overlap, None)[1] != KEPT
         if (dimers := are_dimers(reads, apart)).any():
             reads, fates[dimers], apart[dimers] = window(reads, 0, reads.lengths * ~dimers), TOO_SHORT, False
         return Fragments(reads, fates, apart, mates[0].lengths, dark, short, at_adapter)

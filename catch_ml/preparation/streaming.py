@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from catch_ml.core.arrays import Longs
 from catch_ml.formats.fastq import Batch
 from catch_ml.formats.metering import check_unpacking
-from catch_ml.preparation.dropped import Dropped, LostSequence, some_of
+from catch_ml.preparation.dropped import LostReads, LostSequence, Strays
 from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.losses import FATES, KEPT
 from catch_ml.preparation.plan import Plan
@@ -22,7 +21,7 @@ from catch_ml.runtime.parallel import Progress, remote_threads, spread
 from catch_ml.tidying.dereplication import SampleUniques, Tally
 
 STAGE = "Preparing reads"
-MOST_STRAYS = 10_000  # distinct reads without primers, among which a rare amplicon shows
+MOST_STRAYS = 10_000  # reads without primers, among which a rare amplicon shows
 _STRAYS_A_SAMPLE = 200  # at least
 _THREADS_A_SAMPLE = 4  # more would wait for the one that decompresses
 
@@ -38,7 +37,7 @@ class Streamed(NamedTuple):
     joined: SampleUniques
     assays: dict[str, int]
     fates: Longs
-    strays: Counter[str]
+    strays: Strays
     lost: list[LostSequence]
 
 
@@ -57,7 +56,7 @@ class _Sample:
         self._batches: Iterator[tuple[_SurveyedLane, Iterable[Batch]]] = (
             (surveyed, records) for surveyed in lanes for records in surveyed.lane.batches()
         )
-        self._tallies, self._dropped = [Tally(), Tally()], Dropped()
+        self._tallies, self._dropped = [Tally(), Tally()], LostReads()
         self._assays: dict[str, int] = {}
         self._fates = np.zeros(FATES, np.int64)
         self._packed, self._unpacked = sum(each.lane.size for each in lanes), 0
@@ -79,11 +78,10 @@ class _Sample:
             if self._workers:
                 return None
             merged, joined = (tally.finish() for tally in self._tallies)
-            dropped, self._tallies, self._dropped = self._dropped, [], Dropped()
-            strays = some_of(dropped.strays, self._strays)
+            dropped, self._tallies, self._dropped = self._dropped, [], LostReads()
             lost = dropped.abundant([merged, joined], int(self._fates.sum()))
             return Streamed(
-                self._lanes[0].lane.sample, merged, joined, self._assays, self._fates, strays, lost
+                self._lanes[0].lane.sample, merged, joined, self._assays, self._fates, dropped.strays, lost
             )
 
     def _add(self, surveyed: _SurveyedLane, records: Iterable[Batch]) -> None:
@@ -91,7 +89,7 @@ class _Sample:
         mates = [decoded(batch, offset, file) for batch, file in zip(records, lane.files, strict=True)]
         fragments = self._plan.fragments(mates)
         finished = self._plan.finish(fragments, keeps_bare)
-        dropped, kinds = Dropped.of(finished, fragments, self._plan), []
+        dropped, kinds = LostReads.of(finished, fragments, self._plan), []
         for joined in (False, True):
             rows = np.flatnonzero((finished.fates == KEPT) & (finished.joined == joined))
             reads = take(finished.reads, rows)
@@ -105,7 +103,7 @@ class _Sample:
                     zip(sequences, assays.tolist(), strict=True) if self._plan.marks else ()
                 ):
                     self._assays[sequence] = self._assays.get(sequence, 0) | 1 << assay
-            self._dropped.add(dropped)
+            self._dropped.add(dropped, self._strays)
             self._fates += np.bincount(finished.fates, minlength=FATES)
 
 

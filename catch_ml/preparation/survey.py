@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
+from catch_ml.alignment.encoding import pack
 from catch_ml.core.arrays import Flags
 from catch_ml.core.errors import CatchError, listed
 from catch_ml.core.letters import SHORTEST_HALF
@@ -23,7 +25,7 @@ from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.swapping import Swapper
-from catch_ml.preparation.trimming import counted, passing_lengths, sequences_of, take, window
+from catch_ml.preparation.trimming import counted, distinct, passing_lengths, sequences_of, take, window
 from catch_ml.tidying.strands import find_reversed
 
 _BYTES_SURVEYED = 1 << 21  # a few thousand reads in all
@@ -41,6 +43,7 @@ class Survey:
         self.plan = Plan(settings)
         self._notices: list[str] = []
         self._warnings: list[str] = []
+        self._limit_notices: list[str] = []
         self._lanes = lanes
         block = max(_BYTES_SURVEYED // len(lanes), _BYTES_OF_A_FILE)
         self.offsets, heads = zip(*(_first_reads(lane, block) for lane in lanes), strict=True)
@@ -64,7 +67,7 @@ class Survey:
 
     @property
     def notices(self) -> list[str]:
-        return self._notices + self._attribution.described + self._cutting
+        return self._notices + self._attribution.described + self._limit_notices
 
     @property
     def warnings(self) -> list[str]:
@@ -77,6 +80,7 @@ class Survey:
         if changed := self._attribution.reconsider(uniques, whole, share, kept):
             if open_ended and whole.any():
                 self.plan.adapters = list(ADAPTERS)
+            self.plan.mixed_strands |= any(self.keep_bare)  # the survey has too few of these reads to tell
             self._set_limits()
         return changed
 
@@ -145,8 +149,11 @@ class Survey:
         inserts = find_inserts(pairs.packed, [*assays, BARE], False)
         turned = inserts.cuts.turned
         if np.mean(bare := inserts.assays == len(assays)) > 0.5:
-            sequences = sequences_of(pairs, np.arange(len(bare)))
-            turned = np.where(bare, find_reversed(sequences, pairs.packed), turned)
+            uniques = distinct(pairs, whole).sequences
+            opposite = set(compress(uniques, find_reversed(uniques, pack(uniques))))
+            turned = np.where(
+                bare, [it in opposite for it in sequences_of(pairs, np.arange(len(bare)))], turned
+            )
         if not SOME_TURNED < turned.mean() < 1 - SOME_TURNED:
             return None
         self._notices.append("Pairs come in both directions, so the mate from the forward end was used.")
@@ -164,7 +171,7 @@ class Survey:
         plan, keep_bare = self.plan, self._attribution.keep_bare
         plan.assays = self._attribution.assays
         plan.marks = len(plan.assays) - (not keep_bare.any()) > 1
-        self._cutting = set_limits(plan, self._mates, self._fragments, keep_bare[self._lane_of_read])
+        self._limit_notices = set_limits(plan, self._mates, self._fragments, keep_bare[self._lane_of_read])
 
 
 def _is_flat(reads: Reads) -> bool:

@@ -15,6 +15,7 @@ from catch_ml.tidying.ends import SPLIT, minority_share
 _HEAD = 36  # bases: a primer and its barcode, up to the last degenerate letter
 _CORE = 90  # bases after those, which stand for the template
 _SHORTEST_CORE = 16
+_KNOWN_PART = 30  # bases of it that even the half of a joined pair has
 _SHIFT = 24  # by which spacers move the core
 _TEMPLATES, _CORES_TRIED = 30, 120
 _COPIES = 8  # of a template: fewer do not show how it varies
@@ -81,7 +82,7 @@ def _copies_by_head(reads: list[str], sizes: list[int], shift: int, known: str) 
             if row not in taken and abs(place - starts[row] - width) <= shift:
                 taken.add(row)
                 heads[reads[row][:width]] += sizes[row]
-        if heads.total() >= _COPIES and core not in known:
+        if heads.total() >= _COPIES and core[:_KNOWN_PART] not in known:
             templates.append(heads)
         if len(templates) == _TEMPLATES:
             break

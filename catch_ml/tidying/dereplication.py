@@ -3,7 +3,8 @@
 Give each sample's reads to a `Tally`, then `pool` what the tallies `finish` with.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -78,6 +79,19 @@ def pool(samples: Mapping[str, SampleUniques]) -> tuple[Amplicons, Qualities]:
         replace(amplicons, unique_of_record=np.arange(len(amplicons)), has_abundances=repeated),
         of_cells(qualities, cells[sizes[cells] > 0]),
     )
+
+
+def totals_of(samples: Iterable[SampleUniques], least: int) -> Counter[str]:
+    """The reads of each sequence, in the samples where it has at `least` so many."""
+    totals: Counter[str] = Counter()
+    for sample in samples:
+        for row in np.flatnonzero(sample.sizes >= least).tolist():
+            totals[sample.sequences[row]] += int(sample.sizes[row])
+    return totals
+
+
+def by_abundance(totals: Counter[str]) -> dict[str, int]:
+    return dict(sorted(totals.items(), key=lambda item: (-item[1], item[0])))
 
 
 def of_cells(qualities: Qualities, cells: Longs) -> Qualities:

@@ -131,6 +131,9 @@ class Sites:
         evidence = _evidence(self._ends.only(hits), leads, primer.sequence)
         return Site(primer, lead, lead + _SPARE_REACH, evidence)
 
+    def depths(self, site: Site) -> Longs:
+        return self._depths[self._primers.index(site.primer)]
+
     def _gene_varies_after(self, number: int, chosen: Flags) -> bool:
         """If so, the constant bases up to there are no conserved stretch of it, but the longer primer."""
         hits = np.flatnonzero(chosen & (self._depths[number] > 0))

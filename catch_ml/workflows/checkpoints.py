@@ -76,7 +76,9 @@ def _fingerprint(setting: object) -> object:
 def _code_version() -> bytes:
     """Installations from two commits can have one version number."""
     package = Path(__file__).parents[1]
-    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".xz", ".tsv"))
+    files = sorted(
+        path for path in package.rglob("*") if path.suffix in (".py", ".html", ".xz", ".tsv", ".fasta")
+    )
     return " ".join([__version__, *map(input_digest, files)]).encode()
 
 

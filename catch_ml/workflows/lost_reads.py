@@ -12,6 +12,7 @@ from catch_ml.core.errors import brief
 from catch_ml.core.letters import MATE_GAP, reverse_complement
 from catch_ml.inference.engine.job import MIN_INFERRED, NONE
 from catch_ml.inference.result import Inference
+from catch_ml.preparation.losses import ABUNDANT_READS, ABUNDANT_SHARE
 
 type Dropped = dict[str, dict[str, list[int]]]
 """Each sample's reads, by the step and then by the cause that took them."""
@@ -29,9 +30,6 @@ LATER_LOSSES = {
 _UNUSABLE_STEPS = ("long enough", "unambiguous", "as long as the trim length")
 _DEBLURRED, _LAST_STEP = "deblurred", "in features"
 
-# A sequence is abundant with this share of its amplicon's reads in a sample, which hardly any misreading or
-# chimera has, and with as many reads as `unoise3` asks of an ASV, since in a blank every read has the share.
-_ABUNDANT_SHARE, _ABUNDANT_READS = 0.01, 8
 _SAME_TAXON = 0.03  # of bases may differ: the distance up to which the other methods map reads
 
 
@@ -58,9 +56,9 @@ def dropped_by_method(result: Inference) -> Dropped:
 def lost_sequences(reads: Amplicons, result: Inference) -> list[dict[str, Any]]:
     """The abundant sequences that are in no feature, each with the sample in which its share is highest."""
     counts, depths = reads.counts, reads.depths
-    cells = np.flatnonzero(counts.data >= _ABUNDANT_READS)
+    cells = np.flatnonzero(counts.data >= ABUNDANT_READS)
     shares = counts.data[cells] / depths[counts.indices[cells]]
-    cells, shares = cells[shares >= _ABUNDANT_SHARE], shares[shares >= _ABUNDANT_SHARE]
+    cells, shares = cells[shares >= ABUNDANT_SHARE], shares[shares >= ABUNDANT_SHARE]
     rows, samples = np.searchsorted(counts.indptr, cells, "right") - 1, counts.indices[cells].astype(np.int64)
     gone = _in_no_feature(reads, result, rows, samples)
     names = [reads.samples[sample] for sample in samples[gone]]

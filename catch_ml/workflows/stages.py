@@ -9,6 +9,7 @@ import numpy as np
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs
 from catch_ml.core.qualities import Qualities
+from catch_ml.inference.engine.kinds import steps_in_order
 from catch_ml.workflows.lost_reads import Dropped, emptied_warning
 
 # Fewer reads hold at most a dozen features of the default size, and cannot show what the checks of
@@ -106,13 +107,8 @@ def _joined(before: Stage, notes: Mapping[str, Notes]) -> Notes:
 
 def _kept_by_all(before: Stage, notes: Mapping[str, Notes]) -> dict[str, list[int]]:
     """A method names some steps only if they cost reads, so amplicons can differ in them."""
-    steps, lost = list[str](), dict[str, Longs]()
+    steps, lost = steps_in_order(own.kept for own in notes.values()), dict[str, Longs]()
     for name, own in notes.items():
-        place = len(steps)
-        for step in reversed(own.kept):
-            if step not in steps:
-                steps.insert(place, step)
-            place = steps.index(step)
         left = before.parts[name].amplicons.depths
         for step, reads in own.kept.items():
             lost[step], left = lost.get(step, 0) + left - reads, np.array(reads)

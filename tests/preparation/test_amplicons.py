@@ -201,3 +201,27 @@ def test_the_shortest_length_follows_the_marker(tmp_path, primers):
     given = dict(zip(("forward_primer", "reverse_primer"), UNLISTED_PLAIN, strict=True))
     prepared = catch_ml.prepare(tmp_path, **given if primers == UNLISTED_PLAIN else {})
     assert counts_of(prepared.amplicons) == inserts
+
+
+@pytest.mark.parametrize("marker", ["V4", "ITS2"])
+@pytest.mark.parametrize("cycles", [75, 100])
+def test_a_short_reads_primer_is_not_also_its_far_primer(tmp_path, marker, cycles):
+    inserts, forward = members(marker), MARKERS[marker].forward
+    reads = save(tmp_path / "A.fq", fastq(fragments(inserts, primers_of(marker)), cycles))
+    expected = Counter(insert[: cycles - len(forward)] for insert in Counter(inserts).elements())
+    assert counts_of(catch_ml.prepare(reads).amplicons) == expected
+
+
+def test_damaged_primers_of_joined_pairs_are_no_unlisted_ones(tmp_path):
+    rng, molecules = random.Random(0), fragments(members("V3-V4", reads=300), primers_of("V3-V4"))
+    molecules[::25] = [random_dna(rng, 17) + molecule[17:] for molecule in molecules[::25]]
+    save_pair(tmp_path, molecules, length=110)
+    assert catch_ml.prepare(tmp_path).dropped["no_primer"].sum() == len(molecules[::25])
+
+
+def test_a_shorter_amplicon_among_long_reads_has_its_own_least_length(tmp_path):
+    genes, spacers = unrelated(4, 40, 1450), unrelated(3, 10, 550)
+    whole = [primer_named(name).sequence for name in ("27F", "1492R", "ITS1F", "ITS4")]
+    molecules = fragments(genes, whole[:2], mixed=True) + fragments(spacers, whole[2:], mixed=True)
+    prepared = catch_ml.prepare(save(tmp_path / "A.fq", fastq(molecules, quality="~")))
+    assert by_amplicon(prepared) == {"27F/1492R": genes, "ITS1F/ITS4": spacers}

@@ -164,3 +164,31 @@ def test_a_taxon_whose_reads_all_fail_late_is_named_but_scattered_losses_are_not
         text += f"@r{number}\n{read[:170]}{end[0]}\n+\n5{'I' * 169}{end[1]}\n"
     (warning,) = catch_ml.prepare(save(tmp_path / "A.fq", text)).warnings
     assert f"most reads of {hard[:30]}... (15) have too many expected errors" in warning
+
+
+def test_a_long_taxon_is_no_failure_of_a_relative_that_lives_in_another_sample(tmp_path):
+    short, other = taxa(250, 260)
+    long = short[:200] + random_dna(random.Random(0), 300)
+    save_pair(tmp_path, fragments({short: 4000, long: 1}), name="A_R{}.fq")
+    save_pair(tmp_path, fragments({other: 60, long: 30}), name="B_R{}.fq")
+    assert counts_of(catch_ml.prepare(tmp_path).amplicons)[joined_ends(long, 200, 200)] == 31
+
+
+def test_options_on_lengths_apply_to_what_is_known_of_a_pair(tmp_path):
+    inserts = taxa(250, 370, 450)
+    _, brief_overlap, long = inserts
+    save_pair(tmp_path, fragments(inserts))
+    prepared = catch_ml.prepare(tmp_path, min_overlap=40, min_length=420)
+    assert counts_of(prepared.amplicons) == {joined_ends(long, 200, 200): inserts[long]}
+    assert prepared.dropped["no_overlap"].sum() == inserts[brief_overlap]
+
+
+def test_joined_halves_do_not_depend_on_the_order_of_samples(tmp_path):
+    for name, errors in zip("ABC", (0.002, 0.006, 0.01), strict=True):
+        save_pair(tmp_path, fragments(taxa(500, reads=700)), name=name + "_R{}.fq", errors=errors)
+    results = []
+    for order in ("ABC", "CAB"):
+        rows = "".join(f"{name},{name}_R1.fq,{name}_R2.fq\n" for name in order)
+        sheet = save(tmp_path / "sheet.csv", "sample,forward,reverse\n" + rows)
+        results.append(counts_of(catch_ml.prepare(sheet).amplicons))
+    assert results[0] == results[1]

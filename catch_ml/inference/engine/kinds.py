@@ -1,6 +1,6 @@
 """Whole reads, joined mates and short sequences cannot be aligned to each other, so each kind goes apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -77,13 +77,7 @@ def _infer_part(
 
 def _gather_notes(job: Job, parts: list[Job], short_reads: Longs) -> None:
     """A part that skipped a step lost no reads in it. Settings that differ are those of the first part."""
-    names: list[str] = []
-    for part in parts:
-        place = 0
-        for name in part.steps:
-            if name not in names:
-                names.insert(place, name)
-            place = names.index(name) + 1
+    names = steps_in_order(part.steps for part in parts)
     left = [part.steps["input"] for part in parts]
     for name in names[1:]:
         left = [part.steps.get(name, reads) for part, reads in zip(parts, left, strict=True)]
@@ -94,6 +88,18 @@ def _gather_notes(job: Job, parts: list[Job], short_reads: Longs) -> None:
         counted = [key for key in _CHIMERA_COUNTS if key in part.details]
         job.chimeric = job.chimeric + part.chimeric
         job.details |= part.details | {key: job.details.get(key, 0) + part.details[key] for key in counted}
+
+
+def steps_in_order(parts: Iterable[Iterable[str]]) -> list[str]:
+    """The steps of all parts of a study, each of which may have skipped some."""
+    names: list[str] = []
+    for steps in parts:
+        place = 0
+        for name in steps:
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name) + 1
+    return names
 
 
 def _stacked(job: Job, parts: list[_Part]) -> Amplicons:
