@@ -12,6 +12,9 @@ from catch_ml.core.letters import IUPAC
 from catch_ml.runtime.jit import kernel, step
 
 MAX_PATTERN = 62  # letters, one for each bit of a signed word with room for a carry
+LEAST_OVERLAP = 10  # letters of a primer inside which a read begins
+_SURE_OVERLAP = 15
+_LENIENT = 0.17  # edits per base: three in a usual primer
 
 
 class Hits(NamedTuple):
@@ -47,6 +50,16 @@ def find_pattern(
     compared = np.minimum(found.depth, len(pattern)) if optional else len(pattern)
     found.depth[found.edits > error_rate * compared * (1 - pattern.count("N") / len(pattern))] = 0
     return found
+
+
+def lenient_hits(packed: Packed, rows: Longs, pattern: str, at_end: bool, reach: int) -> Hits:
+    """`find_pattern` for a primer that is known to be there."""
+    hits = find_pattern(
+        packed, rows, pattern, at_end=at_end, reach=reach, error_rate=_LENIENT, min_overlap=LEAST_OVERLAP
+    )
+    # The last letters of a primer, with an edit, would match by chance.
+    hits.depth[(hits.edits > 0) & (hits.depth < min(_SURE_OVERLAP, len(pattern) - 2))] = 0
+    return hits
 
 
 @lru_cache(1024)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from catch_ml.alignment.encoding import Packed
-from catch_ml.alignment.patterns import Hits, find_pattern
+from catch_ml.alignment.patterns import LEAST_OVERLAP, Hits, find_pattern, lenient_hits
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.preparation.trimming import Cuts
-from catch_ml.tidying.primers import LEAST_OVERLAP, lenient_hits
 from catch_ml.tidying.sites import REACH, Site, description_bits
 
 LONG_READ = 600  # beyond what Illumina reads

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from catch_ml.alignment.encoding import pack
+from catch_ml.alignment.encoding import Packed, pack
+from catch_ml.alignment.patterns import lenient_hits
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.errors import CatchError, listed
@@ -24,6 +25,7 @@ _PROBED_A_LANE = 12  # reads, so that one untrimmed sample among many shows
 _STRAYS_PROBED = 2000
 _FIRST_WORD = 8  # bases after a primer, which are conserved but seldom met by chance
 _HARDLY_ANY = 0.01  # of reads
+_SHORT_PRODUCTS = 0.05  # of single reads may reach an adapter only because they were misprimed
 _GIVE_ALL = "give all primers with --forward-primer and --reverse-primer"
 _ANY = Given([], [])
 
@@ -47,6 +49,11 @@ class Attribution:
         surveyed = Surveyed.of(reads, self._open_ended, whole)
         self._check_given(surveyed)
         found = find_assays(surveyed, self._given, probed=max(PROBED, _PROBED_A_LANE * len(self._lanes)))
+        if any(self._given) and not found:
+            raise CatchError(
+                f"{self._lanes[0].forward.name}: the given primers do not lie at the ends of the reads as a "
+                "pair; check them, or leave them out to have them found"
+            )
         self.assays = [*found, BARE]
         inserts = find_inserts(reads.packed, self.assays, self._open_ended)
         if found:
@@ -75,6 +82,7 @@ class Attribution:
                 f"Reads of {names} were dropped, as those primers were not among the given ones."
             )
             return False
+        strays = strays.take(np.flatnonzero(~self._from_other_end(surveyed.packed)))
         return self._keep_unknown(strays, share, "\n".join([*kept, *map(reverse_complement, kept)]))
 
     @property
@@ -126,6 +134,7 @@ class Attribution:
         usable = trimmed.lengths >= DIMER
         led = np.array([not assay.is_bare for assay in self.assays])[inserts.assays] & usable
         words = set(sequences_of(window(trimmed, 0, _FIRST_WORD), np.flatnonzero(led)))
+        led |= usable & self._from_other_end(reads.packed)
         firsts = sequences_of(window(reads, 0, _FIRST_WORD), np.arange(len(led)))
         counts, leds, alike = (
             np.bincount(lane_of_read, flags & usable, len(self._lanes))
@@ -139,6 +148,13 @@ class Attribution:
             first = self._lanes[int(bare.argmax())].sample
             self.notices.append(f"The primers were already off in {bare.sum():,} samples, such as {first}.")
 
+    def _from_other_end(self, reads: Packed) -> Flags:
+        """The single reads that start at the far primer of an amplicon."""
+        rows = np.arange(len(reads.lengths))
+        sites = [assay.end for assay in self.assays if assay.end and self._open_ended]
+        depths = (lenient_hits(reads, rows, site.primer.sequence, False, site.reach).depth for site in sites)
+        return sum(depths, 0 * rows) > 0
+
     def _check_all_cut(self, reads: Reads, inserts: Inserts, whole: Flags, keeps_bare: Flags) -> None:
         trimmed = cut(reads, inserts.cuts)
         clear = has_clear_ends(trimmed, only_start=True), has_clear_ends(trimmed, only_start=False)
@@ -150,7 +166,7 @@ class Attribution:
                 open_end = bool(at_end and self._open_ended)
                 uniques = distinct(trimmed, own & clear[at_end] & (whole | (not open_end)))
                 heads = template_heads(uniques, bool(at_end), ragged=open_end)
-                if heads.reads < _HARDLY_ANY * len(own):
+                if heads.reads < (_SHORT_PRODUCTS if open_end else _HARDLY_ANY) * len(own):
                     continue
                 if heads.vary:
                     past = f" past {site.primer.name}" if site else ""

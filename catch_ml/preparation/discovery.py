@@ -1,11 +1,13 @@
 """Find the amplicons of a library: the pairs of primers that its reads show, the commonest first."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from catch_ml.alignment.encoding import Packed, pack
+from catch_ml.alignment.patterns import LEAST_OVERLAP, lenient_hits
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.letters import IUPAC
 from catch_ml.preparation.assays import NO_ASSAY, Assay, find_inserts
@@ -13,7 +15,6 @@ from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import distinct, sequences_of
 from catch_ml.tidying.ends import ReadEnds
-from catch_ml.tidying.primers import LEAST_OVERLAP, lenient_hits
 from catch_ml.tidying.sites import REACH, SHORT_LEAD, Site, Sites, Support, primers_seen
 
 PROBED = 200  # reads in which all listed primers are sought, of those that have no assay yet
@@ -21,6 +22,7 @@ _FEWEST_READS = 4  # that make an amplicon
 _MOST_ROUNDS = 60  # each finds an amplicon or sets some reads aside; panels have a dozen or two
 _PARTNER_SHARE = 0.1  # of a primer's reads: fewer may have another's site at their far end by accident
 _VARIANT_SHARE = 0.03  # of all reads, for an amplicon whose primers are like those of earlier ones
+_MOSTLY = 3  # times as many reads must start at the reverse primer, for that end to be kept
 _MANY_LONE = 0.2  # of a primer's reads: fewer have only misread the other one
 
 
@@ -65,58 +67,73 @@ def find_assays(
         rows = np.setdiff1d(rows, group.rows, assume_unique=True)
         if assay := finder.add(group):
             # With a longer lead, a read may be of another amplicon that has these sites further in.
-            start, end = (site and site._replace(reach=site.lead) for site in (assay.start, assay.end))
+            start, end = (
+                site and site._replace(reach=max(site.lead, 0)) for site in (assay.start, assay.end)
+            )
             taken = find_inserts(reads.packed, [Assay(start, end, assay.closed)], reads.open_ended)
             rows = rows[((taken.assays == NO_ASSAY) | (assay.is_bare & ~taken.complete))[rows]]
-    return finder.found
+    return finder.in_one_direction() if reads.open_ended else list(finder.found)
 
 
 class _Group(NamedTuple):
-    """Reads with the same sites. `spanning` is the share that has one at the far end."""
+    """Reads with the same sites. `spanning` is the share that has one at the far end.
+
+    That site is `shifting` if it lies at several distances from the end. `whole` reads showed it, if any.
+    """
 
     rows: Longs
     start: Site | None
-    end: Site | None
-    spanning: float
-    whole: bool
+    end: Site | None = None
+    spanning: float = 0
+    whole: bool = False
+    shifting: bool = False
 
 
 def _commonest(reads: Surveyed, rows: Longs, given: Given, probed: int) -> _Group | None:
     """Those of the `rows` with the commonest site at their start, and then at their end."""
     sizes, own = reads.sizes[rows], [*given.forward, *given.reverse]
-    fewest = min(_FEWEST_READS, max(reads.sizes.sum() / 2, 1))
+    fewest, everything = min(_FEWEST_READS, max(reads.sizes.sum() / 2, 1)), np.ones(len(rows), bool)
 
-    def sites(at_end: bool) -> Sites:
+    def sites(at_end: bool, telling: Flags) -> Sites:
         ends, partly = ReadEnds(reads.packed, rows, sizes, at_end), at_end and reads.open_ended
-        return Sites(ends, own + ([] if all(given) else primers_seen(ends, probed, partly)), own, partly)
+        seen = [] if all(given) else primers_seen(ends.only(np.flatnonzero(telling)), probed, partly)
+        return Sites(ends, own + seen, own, partly)
 
-    starts, stops = sites(False), sites(True)
-    led = starts.commonest(np.ones(len(rows), bool))
+    starts = sites(False, everything)
+    led = starts.commonest(everything)
     led &= sizes[led].sum() >= fewest
-    candidates = led if led.any() else np.ones(len(rows), bool)
-    whole = bool(sizes[candidates & reads.whole[rows]].sum() >= fewest)
-    candidates = candidates & (reads.whole[rows] | (not whole))
+    among = led if led.any() else everything
+    whole = bool(sizes[among & reads.whole[rows]].sum() >= fewest)
+    candidates = among & (reads.whole[rows] | (not whole))
+    stops = sites(True, candidates)
     both = stops.commonest(candidates)
     both &= sizes[both].sum() >= max(fewest, _PARTNER_SHARE * sizes[candidates & led].sum())
-    if not led.any() and not both.any():
-        return None
-    spanning = sizes[led & stops.found].sum() / sizes[led].sum() if led.any() else 1
+    if not both.any():
+        return _Group(rows[led], starts.best(led)) if led.any() else None
+    whole &= bool(
+        2 * sizes[candidates & stops.found].sum() > sizes[candidates].sum()
+    )  # or they are just ragged
+    end, spanning = stops.best(both), sizes[among & stops.found].sum() / sizes[among].sum()
+    shifting = bool((np.bincount(stops.depths(end)[both], sizes[both])[1:] >= fewest).sum() > 1)
+    if not led.any():
+        return _Group(rows[both], None, end, spanning, whole, shifting)
     # One primer may have several partners, which only whole reads show.
-    group = both if both.any() and not (led.any() and (reads.open_ended or spanning <= 0.5)) else led
-    start, end = starts.best(group) if led.any() else None, stops.best(both) if both.any() else None
-    if start and end:
-        # In a short read, the search from the far end finds the first primer as its twin on the other strand.
-        between = reads.packed.lengths[rows] - starts.depths(start) - stops.depths(end)
-        if np.median(between[both]) <= -LEAST_OVERLAP:
-            return _Group(rows[led], starts.best(led), None, 0, whole)
-    return _Group(rows[group], start, end, spanning, whole)
+    group = led if reads.open_ended or spanning <= 0.5 else both
+    start = starts.best(group)
+    # In a short read, the search from the far end finds the first primer as its twin on the other strand.
+    if (
+        np.median((reads.packed.lengths[rows] - starts.depths(start) - stops.depths(end))[both])
+        <= -LEAST_OVERLAP
+    ):
+        return _Group(rows[led], start)
+    return _Group(rows[group], start, end, spanning, whole, shifting)
 
 
 class _Finder:
-    """Decides whether the sites of a group are primers, and make a new assay."""
+    """Decides whether the sites of a group are primers, and make a new assay. `found` counts reads."""
 
     def __init__(self, reads: Surveyed, given: Given, known: Sequence[Assay]) -> None:
-        self.found: list[Assay] = []
+        self.found: dict[Assay, int] = {}
         self._reads, self._given, self._known = reads, given, known
 
     def add(self, group: _Group) -> Assay | None:
@@ -124,56 +141,90 @@ class _Finder:
         if not assay or (any(self._given) and not self._given.has_any(*assay.sites)):
             return None
         earlier = [site for each in (*self._known, *self.found) for site in each.sites]
-        # Faulty copies of a primer can pass for a similar one, and chimeras mix those of two amplicons.
-        rare = self._known or self._count(group) < _VARIANT_SHARE * self._reads.sizes.sum()
-        if rare and all(any(_covers(other, site) for other in earlier) for site in assay.sites):
-            return None
-        self.found.append(assay)
+        if self._known or self._count(group) < _VARIANT_SHARE * self._reads.sizes.sum():
+            # Faulty copies of a primer can pass for a similar one, and chimeras mix those of two amplicons.
+            if all(any(_covers(other, site) for other in earlier) for site in assay.sites):
+                return None
+            # A read whose primer is damaged past knowing may have the site of another further in.
+            usual = max([0, *(site.lead for each in (*self._known, *self.found) if (site := each.start))])
+            outer = assay.sites[: 1 if self._reads.open_ended else 2]
+            if any(site.lead > usual + SHORT_LEAD and not self._given.has_any(site) for site in outer):
+                return None
+        self.found[assay] = self.found.get(assay, 0) + self._count(group)
         return assay
+
+    def in_one_direction(self) -> list[Assay]:
+        """Single reads from both ends of an amplicon would give each taxon twice, so one end is kept."""
+        assays = {assay: assay for assay in self.found}
+        for first, second in permutations(self.found, 2):
+            forward, reverse = first.start, second.start
+            if not (forward and reverse and first in assays and second in assays):
+                continue
+            if (
+                forward.primer.forward > reverse.primer.forward
+                and forward.primer.marker == reverse.primer.marker
+            ):
+                mostly_reverse = self.found[second] > _MOSTLY * self.found[first]
+                kept, dropped = (second, first) if mostly_reverse else (first, second)
+                assays[kept] = kept._replace(end=kept.end or dropped.start)
+                del assays[dropped]
+        return list(assays.values())
 
     def _of_whole_reads(self, group: _Group) -> Assay | None:
         start, end = (site if site and site.evidence else None for site in (group.start, group.end))
         if start and end:
             opposed = start.primer.forward != end.primer.forward or self._given.has_any(start, end)
-            if not opposed or start.primer == end.primer or start.evidence + end.evidence < Support.SURE:
-                return None
-            # A read whose primer is damaged past knowing may have the site of another further in.
-            inner = any(site.lead > SHORT_LEAD and not self._given.has_any(site) for site in (start, end))
-            if inner and (self._is_residue(start, group) or self._is_residue(end, group)):
+            weaker, stronger = sorted((start.evidence, end.evidence))
+            if (
+                not opposed
+                or start.primer == end.primer
+                or (weaker < Support.FAIR and stronger < Support.SURE)
+            ):
                 return None
             return self._directed(Assay(start, end, True)) if group.spanning > 0.5 else Assay(start, end)
         lone = start or end
-        if not lone or lone.evidence < Support.SURE or self._is_residue(lone, group):
+        least = Support.SURE if lone and lone.lead <= SHORT_LEAD else Support.PROVEN
+        if not lone or lone.evidence < least or self._is_residue(lone, group):
             return None
         if all(self._given):
             return Assay(lone, self._given.partner(lone))
         return self._directed(Assay(start, end, True))
 
     def _of_open_reads(self, group: _Group) -> Assay | None:
-        start, end = group.start, group.end if self._ends_in_primer(group) else None
-        if not start or start.evidence + (end.evidence if end else Support.DOUBTFUL) < Support.SURE:
-            lone = end and end.evidence >= Support.SURE and not self._is_residue(end, group)
-            return Assay(None, end) if lone else None
+        """The far primer is no evidence for the first, as some protocols start to read after that."""
+        start = group.start
+        least = Support.FAIR if start and start.lead <= SHORT_LEAD and group.end else Support.LIKELY
+        start = start if start and start.evidence >= least else None
+        end = group.end if self._ends_in_primer(start, group) else None
+        if not start or (start.evidence < Support.LIKELY and not end):
+            return Assay(None, end) if end and not self._is_residue(end, group) else None
         if self._is_residue(start, group):
             return None
         assay = Assay(start, end or self._given.partner(start))
         # Reads that start at the reverse primer and stop short of the forward one keep their direction.
         return self._directed(assay) if end and group.spanning > 1 - _PARTNER_SHARE else assay
 
-    def _ends_in_primer(self, group: _Group) -> bool:
+    def _ends_in_primer(self, start: Site | None, group: _Group) -> bool:
         """At the last cycle, the reads of some taxa end in a site of the gene, or soon after one."""
-        start, end = group.start, group.end
+        end = group.end
         if not end or (start and start.primer == end.primer):
             return False
-        if group.whole or end.evidence == Support.PROVEN:
-            return end.evidence >= Support.FAIR
-        if not start or start.evidence < Support.LIKELY or group.spanning <= 0.5:
-            return False
-        if end.lead == 0 and group.spanning > 1 - _PARTNER_SHARE:  # merged before, and all of one length
+        if end.evidence == Support.PROVEN:
+            return True
+        if group.whole:
+            near = end.lead <= 2 * SHORT_LEAD + (start.lead if start else 0)
+            return near and end.evidence >= (Support.FAIR if start else Support.SURE)
+        if (
+            start and end.lead == 0 and group.spanning > 1 - _PARTNER_SHARE
+        ):  # merged before, all of one length
             return True
         # What follows a primer is the same in all taxa. A degenerate one would have been proven.
-        plain = start.primer.marker == end.primer.marker and not end.primer.sequence.strip("ACGT")
-        return plain and end.evidence >= (Support.FAIR if end.lead > SHORT_LEAD else Support.LIKELY)
+        shared = end.evidence >= (Support.LIKELY if end.lead <= SHORT_LEAD else Support.FAIR)
+        if end.primer.sequence.strip("ACGT") or not shared:
+            return False
+        if start:
+            return start.primer.marker == end.primer.marker and group.spanning > 0.5
+        return group.shifting and end.primer.marker == "ITS"  # elsewhere, conserved stretches are too many
 
     def _is_residue(self, site: Site, group: _Group) -> bool:
         """Whether the group has only the few reads with this primer that an earlier assay left over."""

@@ -26,13 +26,13 @@ _FEW_UNFINISHED = 0.2  # of reads that were merged or trimmed before: these only
 
 def least_length(assay: Assay, inserts: list[str], read_length: int) -> int:
     """That of the marker, if its primers are listed, and otherwise one that suits its common `inserts`."""
-    usual = int(np.median(list(map(len, inserts)) or [0]))
-    if min(usual, read_length) > LONG_READ:
-        return usual // 2
-    if listed := [site.primer.shortest for site in assay.sites if site.primer.marker]:
-        return max(min(*listed, read_length // 2), 1)
     enough = max(_COMMON[0] * len(inserts), _COMMON[1])
     common = [insert for insert, reads in Counter(inserts).items() if reads >= enough]
+    usual = int(np.median(list(map(len, inserts)) or [0]))
+    if min(usual, read_length) > LONG_READ:
+        return min([usual, *(len(each) for each in common if len(each) >= _USUAL_SHORTEST)]) // 2
+    if listed := [site.primer.shortest for site in assay.sites if site.primer.marker]:
+        return max(min(*listed, read_length // 2), 1)
     # A short marker has conserved ends around stretches of several lengths; a dimer has no such relatives.
     ends = Counter(flanks for flanks, _ in {((each[:_FLANK], each[-_FLANK:]), len(each)) for each in common})
     real = [

@@ -3,6 +3,7 @@
 import numpy as np
 
 from catch_ml.alignment.encoding import pack
+from catch_ml.alignment.patterns import LEAST_OVERLAP
 from catch_ml.core.arrays import Flags
 from catch_ml.core.letters import SHORTEST_HALF
 from catch_ml.preparation.adapters import ADAPTERS, SOME_READS
@@ -12,7 +13,6 @@ from catch_ml.preparation.losses import KEPT
 from catch_ml.preparation.plan import Fragments, Plan
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import cut, distinct, expected_errors, sequences_of, take
-from catch_ml.tidying.primers import LEAST_OVERLAP
 from catch_ml.tidying.strands import find_reversed
 
 

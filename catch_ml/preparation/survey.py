@@ -12,7 +12,7 @@ from catch_ml.core.errors import CatchError, listed
 from catch_ml.core.letters import SHORTEST_HALF
 from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.headers import sizes_of
-from catch_ml.preparation.adapters import ADAPTERS, SOME_READS, adapter_starts
+from catch_ml.preparation.adapters import ADAPTERS, adapters_met
 from catch_ml.preparation.artefacts import lit_lengths
 from catch_ml.preparation.assays import BARE, LONG_READ, find_inserts
 from catch_ml.preparation.attribution import SOME_TURNED, Attribution
@@ -109,9 +109,7 @@ class Survey:
             plan.swapper = self._swapper()
         plan.open_ended = self._read_length <= LONG_READ
         if plan.open_ended:
-            reads = self._mates[0]
-            shares = {name: np.mean(adapter_starts(reads, [name]) < reads.lengths) for name in ADAPTERS}
-            plan.adapters = [name for name, share in shares.items() if share >= SOME_READS]
+            plan.adapters = adapters_met(self._mates[0])
             self._notices += [f"Cut {name} adapters off reads that run into them." for name in plan.adapters]
         return plan.fragments(self._mates)
 

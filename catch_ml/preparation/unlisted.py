@@ -46,11 +46,14 @@ def template_heads(uniques: Amplicons, at_end: bool, ragged: bool = False, known
     templates = _copies_by_head(reads, uniques.sizes.tolist(), 0 if ragged else _SHIFT, known)
     free = list(map(_free_columns, templates))
     varying = [heads for heads, columns in zip(templates, free, strict=True) if columns]
+
+    def scattered(share: float) -> int:
+        return sum(max(heads.values()) < share * heads.total() for heads in varying)
+
     # Relatives differ too, but each in columns of its own, and seldom in many ways.
     sharing = max(Counter(chain.from_iterable(free)).values(), default=0)
-    scattered = sum(max(heads.values()) < _SCATTERED * heads.total() for heads in varying)
     vary = sharing >= max(_SEVERAL, _MANY_VARY * len(templates))
-    vary |= scattered >= min(_SEVERAL, len(templates)) > 0
+    vary |= scattered(_SCATTERED) >= _SEVERAL or scattered(_SCATTERED / 2) == len(templates) > 0
     usual = [heads.most_common(1)[0][0] for heads in (varying if vary else templates)]
     several = len(templates) >= _SEVERAL
     agree = several and len({head[:_SHORTEST_PRIMER] for head in usual}) <= 1 + (len(usual) >= 2 * _SEVERAL)

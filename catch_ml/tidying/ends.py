@@ -53,14 +53,15 @@ class ReadEnds:
         tallies = np.bincount(cells.ravel(), np.repeat(self.sizes[top], width), size)
         return tallies.reshape(-1, width, 5)[:, :, :UNKNOWN].astype(float)
 
-    def varies_freely(self, depths: Longs, width: int) -> Flags:
+    def varies_freely(self, depths: Longs, width: int, nearby: bool = False) -> Flags:
         """By column before `depths`: whether reads differ there although they go on alike.
 
         A primer's bases vary whatever follows. Reads that share a long stretch are rich in chimeras that
-        switch just before it, and reads that share a short one may be relatives, so both must differ.
+        switch just before it, and reads that share a short one may be relatives, so both must differ,
+        unless the `nearby` bases are to do.
         """
         free = np.ones(width, bool)
-        for key in (_NEAR_KEY, _TEMPLATE_KEY):
+        for key in (_NEAR_KEY, _TEMPLATE_KEY)[: 2 - nearby]:
             split, copies = _split_within_templates(self.tallies(depths, width, key))
             # Among few copies, a chimera or a misread base makes a split: it must clear its standard error.
             free &= split >= SPLIT + np.sqrt(SPLIT * (1 - SPLIT) / copies)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from catch_ml.alignment.encoding import Packed
-from catch_ml.alignment.patterns import Hits, find_pattern
+from catch_ml.alignment.patterns import find_pattern, lenient_hits
 from catch_ml.core.arrays import Longs
 from catch_ml.core.letters import IUPAC
 from catch_ml.runtime.parallel import chunks, in_threads
@@ -19,9 +19,6 @@ from catch_ml.tidying.ends import (
 )
 from catch_ml.tidying.sites import REACH, Sites, Support, primers_seen
 
-LEAST_OVERLAP = 10  # letters of a primer inside which a read begins
-_SURE_OVERLAP = 15
-_LENIENT = 0.17  # edits per base, once a primer is known to be there: three in a usual one
 _MIN_SHARE = 0.1  # of sequences: some samples of a study may have been trimmed already
 _UNKNOWN_PATTERN = 16  # letters: about the shortest primer in use
 _LETTERS = {frozenset(bases): letter for letter, bases in IUPAC.items()}
@@ -67,15 +64,6 @@ def cut_lengths(packed: Packed, primers: list[Attached], threads: int | None) ->
         return cuts
 
     return np.concatenate(list(in_threads(measure, chunks(0, len(packed.starts) - 1, 50_000), threads)))
-
-
-def lenient_hits(packed: Packed, rows: Longs, pattern: str, at_end: bool, reach: int) -> Hits:
-    hits = find_pattern(
-        packed, rows, pattern, at_end=at_end, reach=reach, error_rate=_LENIENT, min_overlap=LEAST_OVERLAP
-    )
-    # The last letters of a primer, with an edit, would match by chance.
-    hits.depth[(hits.edits > 0) & (hits.depth < min(_SURE_OVERLAP, len(pattern) - 2))] = 0
-    return hits
 
 
 def _depths(packed: Packed, rows: Longs, primer: Attached) -> Longs:

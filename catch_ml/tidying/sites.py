@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from catch_ml.alignment.encoding import decode, pack
-from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern
+from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern, lenient_hits
 from catch_ml.core.arrays import Flags, Floats, Longs
-from catch_ml.core.letters import IUPAC
+from catch_ml.core.letters import IUPAC, reverse_complement
 from catch_ml.tidying.ends import SPLIT, ReadEnds, minority_share, sample_rows, tells_templates_apart
 from catch_ml.tidying.known_primers import PRIMERS, Primer
 
@@ -28,17 +28,19 @@ _RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another
 _RARE_BITS = 3  # the odds of 8 to 1 against a primer that is not common
 _FOLLOWING = 10  # bases
 _RIVAL_SHARE = 0.7  # of the reads, which a primer must fit to be theirs
-# Where the sites of primers follow one another closely and never vary: read inwards from either side of ITS1.
-_CROWDED = pack(
-    [
-        "CTTGGTCATTTAGAGGAAGTAAAAGTCGTAACAAGGTTTCCGTAGGTGAACCTGCGGAAGGATCATTA",
-        "GCTGCGTTCTTCATCGATGCCAGAACCAAGAGATCCGTTGTTGAAAGTT",
-    ]
+# The end of the 18S gene and most of 5.8S, where the sites of primers follow one another and hardly vary.
+_SSU_END = "CTTGGTCATTTAGAGGAAGTAAAAGTCGTAACAAGGTTTCCGTAGGTGAACCTGCGGAAGGATCATTA"
+_5_8S = (
+    "AACTTTCAACAACGGATCTCTTGGTTCTGGCATCGATGAAGAACGCAGCGAAATGCGATAAGTAATGTGAATTGCAGAATTCAGTGAATCATCGAATCTTTG"
+    "AACGCACATTGCGCCC"
 )
+_CROWDED = pack([_SSU_END, _5_8S, reverse_complement(_SSU_END), reverse_complement(_5_8S)])
+_TELLING_LEAD = 5  # bases: so many are not those of the gene by chance
+_CROWDED_EDITS = 0.2  # per base of the lead, by which a taxon may differ from these
 
 
 class Support(IntEnum):
-    """That a site is an attached primer. The two ends of an amplicon add up, and must reach `SURE`."""
+    """For a site's being an attached primer."""
 
     NONE = 0  # the site differs between templates, as only the gene does
     DOUBTFUL = 1
@@ -49,7 +51,10 @@ class Support(IntEnum):
 
 
 class Site(NamedTuple):
-    """Nearly all reads have at most `lead` bases before the primer. It is sought after up to `reach`."""
+    """Nearly all reads have at most `lead` bases before the primer, and less than 0 if they begin inside it.
+
+    It is sought after up to `reach` bases.
+    """
 
     primer: Primer
     lead: int
@@ -64,11 +69,11 @@ class Site(NamedTuple):
 def primers_seen(ends: ReadEnds, reads: int, partly: bool = False) -> list[Primer]:
     """The listed primers that are worth seeking in all reads, as one of about so many `reads` has them."""
     some = ends.only(sample_rows(len(ends.rows), reads))
-    return [primer for primer in PRIMERS if _hits(some, primer, _STRICT, partly).depth.any()]
+    return [primer for primer in PRIMERS if _hits(some, primer, partly).depth.any()]
 
 
-def _hits(ends: ReadEnds, primer: Primer, error_rate: float, partly: bool) -> Hits:
-    limits: dict[str, Any] = {"reach": REACH, "error_rate": error_rate, "min_overlap": _PART * partly}
+def _hits(ends: ReadEnds, primer: Primer, partly: bool) -> Hits:
+    limits: dict[str, Any] = {"reach": REACH, "error_rate": _STRICT, "min_overlap": _PART * partly}
     return find_pattern(ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, **limits)
 
 
@@ -101,7 +106,10 @@ class Sites:
         self._depths = np.zeros((len(primers), len(ends.rows)), np.int64)
         self._bits = np.zeros(self._depths.shape)
         for number, primer in enumerate(primers):
-            hits = _hits(ends, primer, _STRICT * (1 + (primer in trusted)), partly)
+            if primer in trusted:
+                hits = lenient_hits(ends.packed, ends.rows, primer.sequence, ends.at_end, REACH)
+            else:
+                hits = _hits(ends, primer, partly)
             self._depths[number] = hits.depth
             self._bits[number] = description_bits(hits, primer.sequence) - 4 * REACH * (primer in trusted)
         self._least = self._bits.min(axis=0, initial=np.inf)
@@ -125,11 +133,11 @@ class Sites:
         number = number if number == presumed or self._gene_varies_after(number, chosen) else presumed
         primer, hits = self._primers[number], np.flatnonzero(chosen & (self._depths[number] > 0))
         leads = self._depths[number, hits] - len(primer.sequence)
-        lead = max(int(leads[leads <= np.quantile(leads, 0.99) + _RARE_SPACER].max()), 0)
+        lead = int(leads[leads <= np.quantile(leads, 0.99) + _RARE_SPACER].max())
         if primer in self._trusted:
             return Site.trusted(primer, lead)
         evidence = _evidence(self._ends.only(hits), leads, primer.sequence)
-        return Site(primer, lead, lead + _SPARE_REACH, evidence)
+        return Site(primer, lead, max(lead, 0) + _SPARE_REACH, evidence)
 
     def depths(self, site: Site) -> Longs:
         return self._depths[self._primers.index(site.primer)]
@@ -148,9 +156,14 @@ def _evidence(ends: ReadEnds, leads: Longs, pattern: str) -> Support:
     tallies = ends.tallies(depths, width)
     free_lead, free_site = np.split(ends.varies_freely(depths, width), [longest])
     telling_lead, telling_site = (part.any() for part in np.split(tells_templates_apart(tallies), [longest]))
-    if free_site[degenerate].any() and not telling_site:
+    # Deep inside a read, one position that varies may be two strains.
+    needed = 1 if short else min(max(degenerate.sum(), 1), 2)
+    if free_site[degenerate].sum() >= needed and not telling_site:
         return Support.PROVEN
-    staggered = np.quantile(leads, 0.1) < longest and short and _one_lead_per_length(ends, leads)
+    crowded = longest > 1 and _is_crowded(tallies.sum(axis=0).argmax(axis=1), longest)
+    if crowded and longest >= _TELLING_LEAD:
+        return Support.DOUBTFUL
+    staggered = np.quantile(leads, 0.1) < longest and short and _are_spacers(ends, leads, len(pattern))
     barcoded = free_lead.sum() >= _BARCODE_COLUMNS and not telling_lead and not telling_site
     if longest <= 1 or staggered or barcoded:
         return Support.SURE
@@ -158,20 +171,24 @@ def _evidence(ends: ReadEnds, leads: Longs, pattern: str) -> Support:
     never_varies = degenerate.any() and ends.sizes.sum() >= _MANY_READS and not varying.any()
     if telling_site and not short:
         return Support.NONE
-    if (telling_lead and not short) or never_varies or _is_crowded(tallies[0].argmax(axis=1)):
+    if (telling_lead and not short) or never_varies or crowded:
         return Support.DOUBTFUL
     return Support.FAIR if telling_lead or telling_site or not short else Support.LIKELY
 
 
-def _is_crowded(lead_and_site: Longs) -> bool:
+def _is_crowded(lead_and_site: Longs, lead: int) -> bool:
     pattern = decode(lead_and_site[-MAX_PATTERN:].astype(np.uint8))
-    return bool(find_pattern(_CROWDED, np.arange(2), pattern, error_rate=0.04).depth.any())
+    rate = min(lead, len(pattern) // 2) * _CROWDED_EDITS / len(pattern)
+    return bool(find_pattern(_CROWDED, np.arange(4), pattern, reach=len(_5_8S), error_rate=rate).depth.any())
 
 
-def _one_lead_per_length(ends: ReadEnds, leads: Longs) -> bool:
-    """Staggered spacers are a fixed set, which shows even where each template was read once."""
+def _are_spacers(ends: ReadEnds, leads: Longs, length: int) -> bool:
+    """Leads of several lengths are random bases or a fixed set, where ragged reads have the gene's own."""
+    if ends.varies_freely(leads + length, SHORT_LEAD + length, nearby=True)[:SHORT_LEAD].sum() >= 2:
+        return True
+    # A fixed set shows even where each template was read once.
     bases = ends.columns(leads - SHORT_LEAD, SHORT_LEAD)
     kinds, counts = np.unique(np.column_stack([leads, bases]), axis=0, return_counts=True)
     lengths = np.unique(kinds[:, 0])
-    usual = sum(counts[kinds[:, 0] == length].max() for length in lengths)
+    usual = sum(counts[kinds[:, 0] == each].max() for each in lengths)
     return bool(usual >= 0.9 * len(leads) and len(leads) >= 2 * len(lengths))  # errors aside

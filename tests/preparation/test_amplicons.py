@@ -225,3 +225,57 @@ def test_a_shorter_amplicon_among_long_reads_has_its_own_least_length(tmp_path):
     molecules = fragments(genes, whole[:2], mixed=True) + fragments(spacers, whole[2:], mixed=True)
     prepared = catch_ml.prepare(save(tmp_path / "A.fq", fastq(molecules, quality="~")))
     assert by_amplicon(prepared) == {"27F/1492R": genes, "ITS1F/ITS4": spacers}
+
+
+@pytest.mark.parametrize("marker", ["V4", "ITS1"])
+def test_single_reads_that_start_after_their_primer_lose_only_the_far_one(tmp_path, marker):
+    """As with the Earth Microbiome Project's protocols. A site near the start is the gene's."""
+    inserts = {each: 30 for each in members(marker, 40) if len(each) < 265}
+    molecules = [
+        each + "CGAACTCTCGTACGATCTCGTATGCCGTCTTCTGCTTG" + "A" * 200
+        for each in fragments(inserts, ("", MARKERS[marker].reverse))
+    ]
+    reads = save(tmp_path / "A.fq", fastq(molecules, 300))
+    assert counts_of(catch_ml.prepare(reads).amplicons) == inserts
+
+
+def test_a_site_next_to_the_first_primer_is_not_the_far_one(tmp_path):
+    """LR0R follows ITS4, and is all that is listed in the few short products that reach the adapter."""
+    inserts = {reverse_complement(each): 150 for each in members("ITS2")}
+    molecules = fragments(inserts, (MARKERS["ITS2"].reverse, ""), 6)
+    rng = random.Random(0)
+    short = [
+        molecule[: molecule.index("CGGGTAT") + 7] + "GATTACA" * 8 + random_dna(rng, 8)
+        for molecule in molecules[:20]
+    ]
+    prepared = catch_ml.prepare(save(tmp_path / "A.fq", fastq(molecules + short, 200)))
+    assert set(prepared.amplicon_of) == {"ITS4"} and len(common_sequences(prepared)) == len(inserts)
+
+
+def test_single_reads_from_both_ends_give_each_taxon_once(tmp_path):
+    inserts = members("V3-V4", reads=60)
+    prepared = catch_ml.prepare(
+        save(tmp_path / "A.fq", fastq(fragments(inserts, primers_of("V3-V4"), mixed=True), 150))
+    )
+    assert set(prepared.amplicons.sequences) == {insert[:133] for insert in inserts}
+    assert "lack a primer" in prepared.warnings[0]
+
+
+def test_primers_may_be_given_with_their_overhangs(tmp_path):
+    inserts = members("V4")
+    save_pair(tmp_path, fragments(inserts, primers_of("V4")))
+    forward, reverse = (
+        "TCGTCGGCAGCGTCAGATGTGTATAAGAGACAG" + FORWARD,
+        "GTCTCGTGGGCTCGGAGATGTGTATAAGAGACAG" + REVERSE,
+    )
+    assert (
+        counts_of(catch_ml.prepare(tmp_path, forward_primer=forward, reverse_primer=reverse).amplicons)
+        == inserts
+    )
+
+
+def test_two_strains_that_differ_in_a_degenerate_site_of_the_gene_are_not_cut_there(tmp_path):
+    first = next(each for each in members("V4", 40) if "ATTGGGCGTAAAGCG" in each)
+    inserts = {first: 80, first.replace("ATTGGGCG", "ACTGGGCG"): 60}
+    save_pair(tmp_path, fragments(inserts))
+    assert counts_of(catch_ml.prepare(tmp_path).amplicons) == inserts

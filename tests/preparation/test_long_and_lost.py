@@ -105,6 +105,12 @@ def test_single_reads_that_stop_inside_the_far_primer_give_one_sequence(tmp_path
     assert counts_of(prepared.amplicons) == {insert[:117]: 50 for insert in inserts}
 
 
+def test_single_reads_keep_no_first_bases_of_an_adapter(tmp_path):
+    inserts = taxa(138, 146, 200)
+    prepared = catch_ml.prepare(save(tmp_path / "A.fq", fastq(fragments(inserts), 150)))
+    assert counts_of(prepared.amplicons) == {insert[:131]: 50 for insert in inserts}
+
+
 @pytest.mark.parametrize("paired", [False, True])
 @pytest.mark.parametrize("primers", [None, PRIMERS])
 def test_dark_clusters_and_phix_are_dropped_and_counted(tmp_path, paired, primers):

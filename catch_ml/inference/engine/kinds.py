@@ -14,6 +14,7 @@ from catch_ml.inference.engine.joined import gap_places, with_gaps, without_gaps
 from catch_ml.inference.engine.short import MIN_SHORT, Short, settle_short
 from catch_ml.tidying.dereplication import of_cells
 
+_MANY_LEFT_OUT = 0.005  # of reads: fewer are stray fragments, as every run has
 _CHIMERA_COUNTS = ("chimeric_features", "chimeric_reads")
 
 
@@ -53,7 +54,8 @@ def _note_lost(job: Job, short: Short) -> None:
     lost = short.taken & (short.centroids == NONE)
     if reads := int(job.amplicons.sizes[lost].sum()):
         job.note_step("long enough", ~lost)
-        job.warnings.append(
+        many = reads >= _MANY_LEFT_OUT * job.amplicons.sizes.sum()
+        (job.warnings if many else job.notices).append(
             f"Reads left out for having fewer than {short.limit} bases and few copies, "
             f"or fewer than {MIN_SHORT} bases: {reads:,}."
         )
