@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from catch_ml.alignment.encoding import UNKNOWN, Packed, sequence_at
-from catch_ml.core.arrays import Bytes, Longs
+from catch_ml.core.arrays import Bytes, Flags, Floats, Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.core.letters import IUPAC
-from catch_ml.runtime.jit import kernel, step
+from catch_ml.runtime.jit import kernel, step, view
 
 MAX_PATTERN = 62  # letters, one for each bit of a signed word with room for a carry
 LEAST_OVERLAP = 10  # letters of a primer inside which a read begins
@@ -48,8 +48,27 @@ def find_pattern(
     found = Hits(np.empty(len(rows), np.int64), np.empty(len(rows), np.int64))
     _match_rows(packed, np.ascontiguousarray(rows), masks, len(pattern), optional, at_end, reach, *found)
     compared = np.minimum(found.depth, len(pattern)) if optional else len(pattern)
-    found.depth[found.edits > error_rate * compared * (1 - pattern.count("N") / len(pattern))] = 0
+    found.depth[found.edits > error_rate * compared * _known_share(pattern)] = 0
     return found
+
+
+def patterns_seen(
+    packed: Packed,
+    rows: Longs,
+    patterns: tuple[str, ...],
+    *,
+    at_end: bool = False,
+    reach: int = 80,
+    error_rate: float = 0.1,
+    min_overlap: int | None = None,
+) -> Flags:
+    """Which patterns `find_pattern` may find in any of the rows. They go side by side, for speed."""
+    masks, lengths, known = _side_by_side(patterns, at_end)
+    optional = np.maximum(lengths - (min_overlap or lengths), 0)
+    fewest, (rises, falls, edits) = lengths.copy(), np.empty((3, len(patterns)), np.int64)
+    rows, stop = np.ascontiguousarray(rows), reach + int(lengths.max())
+    _fewest_edits(packed, rows, stop, at_end, masks, lengths, optional, rises, falls, edits, fewest)
+    return fewest <= error_rate * known
 
 
 def lenient_hits(packed: Packed, rows: Longs, pattern: str, at_end: bool, reach: int) -> Hits:
@@ -60,6 +79,18 @@ def lenient_hits(packed: Packed, rows: Longs, pattern: str, at_end: bool, reach:
     # The last letters of a primer, with an edit, would match by chance.
     hits.depth[(hits.edits > 0) & (hits.depth < min(_SURE_OVERLAP, len(pattern) - 2))] = 0
     return hits
+
+
+def _known_share(pattern: str) -> float:
+    return 1 - pattern.count("N") / len(pattern)
+
+
+@lru_cache(8)
+def _side_by_side(patterns: tuple[str, ...], complement: bool) -> tuple[Longs, Longs, Floats]:
+    """The masks by base and pattern, and each pattern's letters: all of them, and those that are not N."""
+    masks = np.column_stack([_masks(pattern, complement) for pattern in patterns])
+    lengths = np.array(list(map(len, patterns)))
+    return masks, lengths, lengths * np.array(list(map(_known_share, patterns)))
 
 
 @lru_cache(1024)
@@ -90,6 +121,49 @@ def _match_rows(
         depths[index], edits[index] = best_match(bases, 0, reach + length, at_end, masks, length, optional)
 
 
+@kernel
+def _fewest_edits(
+    packed: Packed,
+    rows: Longs,
+    stop: int,
+    backwards: bool,
+    masks: Longs,
+    lengths: Longs,
+    optional: Longs,
+    rises: Longs,
+    falls: Longs,
+    edits: Longs,
+    fewest: Longs,
+) -> None:
+    """The inner loops go over the patterns, so the processor takes several at a time."""
+    for row in rows:
+        bases = sequence_at(packed, row)
+        for each in range(len(lengths)):
+            rises[each], falls[each], edits[each] = _first_column(lengths[each], optional[each])
+        for position in range(stop if stop < len(bases) else len(bases)):
+            admitted = masks[bases[len(bases) - 1 - position if backwards else position]]
+            for each in range(len(lengths)):
+                rises[each], falls[each], now = _next_column(
+                    rises[each], falls[each], edits[each], admitted[each], lengths[each]
+                )
+                edits[each], fewest[each] = now, now if now < fewest[each] else fewest[each]
+
+
+@view
+def _first_column(length: int, optional: int) -> tuple[int, int, int]:
+    """Where the edits rise and fall down a column of the matrix, as bits, and those at its foot."""
+    return (1 << length) - 1 >> optional << optional, 0, length - optional
+
+
+@view
+def _next_column(rises: int, falls: int, edits: int, admitted: int, length: int) -> tuple[int, int, int]:
+    letters, equal = (1 << length) - 1, admitted | falls
+    diagonal = (((equal & rises) + rises) ^ rises) | equal
+    up, down = falls | ~(diagonal | rises), diagonal & rises
+    edits += (up >> length - 1 & 1) - (down >> length - 1 & 1)
+    return (down << 1 | ~(up << 1 | diagonal)) & letters, up << 1 & diagonal & letters, edits
+
+
 @step
 def best_match(
     bases: Bytes, start: int, stop: int, backwards: bool, masks: Longs, length: int, optional: int
@@ -99,17 +173,11 @@ def best_match(
     Bit `i` of `masks[base]` is set where the pattern's letter `i` admits the base. The pattern's first
     `optional` letters may lie before `start` at no cost.
     """
-    letters = (1 << length) - 1
-    rises, falls = letters >> optional << optional, 0
-    edits = fewest = length - optional
-    depth = improved_at = 0
+    rises, falls, edits = _first_column(length, optional)
+    fewest, depth, improved_at = edits, 0, 0
     for position in range(start, stop if stop < len(bases) else len(bases)):
-        equal = masks[bases[len(bases) - 1 - position if backwards else position]] | falls
-        diagonal = (((equal & rises) + rises) ^ rises) | equal
-        up, down = falls | ~(diagonal | rises), diagonal & rises
-        edits += (up >> length - 1 & 1) - (down >> length - 1 & 1)
-        falls = up << 1 & diagonal & letters
-        rises = (down << 1 | ~(up << 1 | diagonal)) & letters
+        admitted = masks[bases[len(bases) - 1 - position if backwards else position]]
+        rises, falls, edits = _next_column(rises, falls, edits, admitted, length)
         if edits < fewest:
             fewest = edits
             depth = improved_at = position + 1

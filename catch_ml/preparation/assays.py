@@ -1,7 +1,7 @@
 """The amplicons of a library, each known by its primers, and where to cut each read."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +61,7 @@ class Inserts(NamedTuple):
 
 
 def find_inserts(packed: Packed, assays: Sequence[Assay], open_ended: bool) -> Inserts:
-    """Each read goes to the assay and strand that describe it best. A tie goes to the earlier assay.
+    """Each read goes to the assay and strand that describe it best. A tie goes to the earlier one.
 
     An `open_ended` read stops where the sequencer did: before the far primer, or anywhere past it.
     """
@@ -69,25 +69,28 @@ def find_inserts(packed: Packed, assays: Sequence[Assay], open_ended: bool) -> I
     least, numbers = np.full(len(rows), np.inf), np.full(len(rows), NO_ASSAY)
     heads, tails = np.zeros((2, len(rows)), np.int64)
     turned = np.zeros(len(rows), bool)
-
-    @cache
-    def match(site: Site | None, at_end: bool, needed: bool) -> tuple[Longs, Floats]:
-        if site is None:
-            return np.zeros_like(rows), np.full(len(rows), _UNSEEN_BITS)
-        hits = _hits(packed, rows, site, at_end, open_ended)
-        bits = np.minimum(description_bits(hits, site.primer.sequence), _UNSEEN_BITS - 1)
-        return hits.depth, np.where(hits.depth > 0, bits, np.inf if needed else _UNSEEN_BITS)
-
-    for number, assay in enumerate(assays):
-        for turn in (False, True):
+    for turn in (False, True):
+        match = cache(partial(_match, packed, rows, open_ended))
+        for number, assay in enumerate(assays):
             starts, start_bits = match(assay.start, turn, True)
             stops, stop_bits = match(assay.end, not turn, assay.closed)
-            better = start_bits + stop_bits < least
-            least[better], numbers[better], turned[better] = (start_bits + stop_bits)[better], number, turn
-            heads[better], tails[better] = (
-                depths[better] for depths in (starts, stops)[:: -1 if turn else 1]
-            )
+            better = (bits := start_bits + stop_bits) < least[rows]
+            won = rows[better]
+            least[won], numbers[won], turned[won] = bits[better], number, turn
+            heads[won], tails[won] = (depths[better] for depths in (starts, stops)[:: -1 if turn else 1])
+        rows = rows[(heads[rows] == 0) | (tails[rows] == 0)]  # a read with both primers is settled
     return Inserts(Cuts(heads, packed.lengths - tails, turned), numbers, tails > 0)
+
+
+def _match(
+    packed: Packed, rows: Longs, open_ended: bool, site: Site | None, at_end: bool, needed: bool
+) -> tuple[Longs, Floats]:
+    """How deep the primer reaches into one end of each read, and the bits that describe that end."""
+    if site is None:
+        return np.zeros_like(rows), np.full(len(rows), _UNSEEN_BITS)
+    hits = _hits(packed, rows, site, at_end, open_ended)
+    bits = np.minimum(description_bits(hits, site.primer.sequence), _UNSEEN_BITS - 1)
+    return hits.depth, np.where(hits.depth > 0, bits, np.inf if needed else _UNSEEN_BITS)
 
 
 def _hits(packed: Packed, rows: Longs, site: Site, at_end: bool, open_ended: bool) -> Hits:

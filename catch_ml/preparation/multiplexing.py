@@ -26,8 +26,9 @@ from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import distinct, window
-from catch_ml.tidying.known_primers import PRIMERS
+from catch_ml.tidying.ends import ReadEnds
 from catch_ml.tidying.primers import find_primers
+from catch_ml.tidying.sites import primers_seen
 
 # Of the largest lanes, as a pool is larger than a sample. In the 1,700 reads of the first, each of 384
 # barcodes comes several times. The others are in case that one is odd.
@@ -124,7 +125,9 @@ def _name_several_samples(headers: list[str]) -> bool:
 def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
     """Spacers differ too, but each has a length of its own, so only reads that are in step are compared."""
     given = [primer for group in Given.of(settings) for primer in group]
-    leads = {primer: found for primer in (*given, *PRIMERS) if len(found := _leads(primer.sequence, reads))}
+    rows = np.arange(len(reads.lengths))
+    listed = primers_seen(ReadEnds(reads.packed, rows, np.ones_like(rows), False), _READS_SEARCHED)
+    leads = {primer: found for primer in (*given, *listed) if len(found := _leads(primer.sequence, reads))}
     if any(map(_are_spacers, leads.values())):
         return False
     starts = _columns(reads, _LONGEST_LEAD + _TEMPLATE)

@@ -60,10 +60,9 @@ def outer_parts(reads: Reads, chosen: Flags, left: int, right: int) -> Reads:
 
 def passing_lengths(reads: Reads, max_errors: float) -> Longs:
     """How many of each read's first bases get through the filter."""
-    rates = np.where(reads.bases == UNKNOWN, max_errors + 1, ERROR_RATES[reads.scores])
-    errors = np.concatenate([[0], np.cumsum(rates)])
-    stops = np.searchsorted(errors, errors[reads.starts[:-1]] + max_errors, "right") - 1
-    return np.minimum(stops - reads.starts[:-1], reads.lengths)
+    lengths = np.empty(len(reads.starts) - 1, np.int64)
+    _count_passing(reads, ERROR_RATES, float(max_errors), lengths)
+    return lengths
 
 
 def has_clear_ends(reads: Reads, only_start: bool) -> Flags:
@@ -133,3 +132,15 @@ def _sum_errors(reads: Reads, rates: Floats, errors: Floats) -> None:
             total += rates[scores[position]]
             seen |= bases[position]
         errors[row] = np.inf if seen >= UNKNOWN else total
+
+
+@kernel
+def _count_passing(reads: Reads, rates: Floats, max_errors: float, lengths: Longs) -> None:
+    for row in range(len(lengths)):
+        place, stop, total = reads.starts[row], reads.starts[row + 1], 0.0
+        while place < stop and reads.bases[place] != UNKNOWN:
+            total += rates[reads.scores[place]]
+            if total > max_errors:
+                break
+            place += 1
+        lengths[row] = place - reads.starts[row]

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Collection, Sequence
 from enum import IntEnum
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from catch_ml.alignment.encoding import decode, pack
-from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern, lenient_hits
+from catch_ml.alignment.patterns import MAX_PATTERN, Hits, find_pattern, lenient_hits, patterns_seen
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.letters import IUPAC, reverse_complement
 from catch_ml.tidying.ends import SPLIT, ReadEnds, minority_share, sample_rows, tells_templates_apart
@@ -16,6 +17,7 @@ from catch_ml.tidying.known_primers import PRIMERS, Primer
 
 REACH = 80  # bases of adapter, barcode and spacer that may come before a primer
 SHORT_LEAD = 16  # bases: a pad or barcode may be so long, but no other primer and a part of the gene
+_LISTED = tuple(primer.sequence for primer in PRIMERS)
 _STRICT = 0.1  # edits per base, so that nothing matches by chance
 _PART = 15  # letters of a primer inside which a read stops: fewer would match by chance
 _SPARE_REACH = 12  # for the longer spacers and barcodes of samples that were not seen
@@ -68,13 +70,12 @@ class Site(NamedTuple):
 
 def primers_seen(ends: ReadEnds, reads: int, partly: bool = False) -> list[Primer]:
     """The listed primers that are worth seeking in all reads, as one of about so many `reads` has them."""
-    some = ends.only(sample_rows(len(ends.rows), reads))
-    return [primer for primer in PRIMERS if _hits(some, primer, partly).depth.any()]
+    rows = ends.rows[sample_rows(len(ends.rows), reads)]
+    return list(compress(PRIMERS, patterns_seen(ends.packed, rows, _LISTED, **_limits(ends, partly))))
 
 
-def _hits(ends: ReadEnds, primer: Primer, partly: bool) -> Hits:
-    limits: dict[str, Any] = {"reach": REACH, "error_rate": _STRICT, "min_overlap": _PART * partly}
-    return find_pattern(ends.packed, ends.rows, primer.sequence, at_end=ends.at_end, **limits)
+def _limits(ends: ReadEnds, partly: bool) -> dict[str, Any]:
+    return {"at_end": ends.at_end, "reach": REACH, "error_rate": _STRICT, "min_overlap": _PART * partly}
 
 
 def description_bits(hits: Hits, pattern: str) -> Floats:
@@ -109,7 +110,7 @@ class Sites:
             if primer in trusted:
                 hits = lenient_hits(ends.packed, ends.rows, primer.sequence, ends.at_end, REACH)
             else:
-                hits = _hits(ends, primer, partly)
+                hits = find_pattern(ends.packed, ends.rows, primer.sequence, **_limits(ends, partly))
             self._depths[number] = hits.depth
             self._bits[number] = description_bits(hits, primer.sequence) - 4 * REACH * (primer in trusted)
         self._least = self._bits.min(axis=0, initial=np.inf)

@@ -15,7 +15,7 @@ from catch_ml.formats.sources import Source
 from catch_ml.preparation import reads as bulk
 from catch_ml.preparation.losses import AMBIGUOUS_OVERLAP, KEPT, MANY_DIFFERENCES, NO_OVERLAP
 from catch_ml.preparation.merging import merge
-from catch_ml.preparation.trimming import expected_errors, oriented, sequences_of
+from catch_ml.preparation.trimming import expected_errors, oriented, passing_lengths, sequences_of
 
 
 def as_reads(reads):
@@ -87,6 +87,21 @@ def test_pairs_that_must_not_merge():
     assert fate_of(molecule[:70] + "CAG" * 25 + molecule[-70:], 175) == KEPT
     strangers = [[sequenced(rng, random_dna(rng, 250), 250) for _ in range(300)] for _ in range(2)]
     assert (merge(*map(as_reads, strangers), 12, None)[1] == NO_OVERLAP).all()
+
+
+def test_passing_lengths_match_plain_python():
+    rng = random.Random(0)
+    reads = [sequenced(rng, random_dna(rng, length), length) for length in range(0, 300, 7)]
+    reads[9] = (reads[9][0][:5] + "N" + reads[9][0][6:], reads[9][1])
+
+    def passes(letters, scores):
+        return "N" not in letters and sum(min(10 ** (-score / 10), 0.75) for score in scores) <= 0.8
+
+    expected = [
+        max(stop for stop in range(len(letters) + 1) if passes(letters[:stop], scores[:stop]))
+        for letters, scores in reads
+    ]
+    assert passing_lengths(as_reads(reads), 0.8).tolist() == expected != [len(each[0]) for each in reads]
 
 
 def test_expected_errors_and_turning_match_plain_python():

@@ -9,7 +9,7 @@ from gold import load_gold
 
 from catch_ml import Amplicons, CatchError
 from catch_ml.alignment.encoding import pack
-from catch_ml.alignment.patterns import find_pattern
+from catch_ml.alignment.patterns import find_pattern, patterns_seen
 from catch_ml.core.letters import reverse_complement
 from catch_ml.tidying import tidy
 
@@ -99,6 +99,20 @@ def test_matching_agrees_with_the_full_matrix(rng, at_end):
         )
         expected = list(edits_by_end(pattern, text[: 20 + len(pattern)], len(pattern) - overlap))
         assert found.edits[0] == min(expected) == expected[found.depth[0] - 1]
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("overlap", [None, 12])
+def test_patterns_side_by_side_are_seen_as_one_by_one(rng, at_end, overlap):
+    patterns = tuple("".join(rng.choices("ACGTACGTRYN", k=rng.randint(15, 35))) for _ in range(90))
+    copies = (mutated(rng, synthesised(rng, pattern), 0.08) for pattern in patterns[:60])
+    texts = [(noise(rng, rng.randrange(9)) + copy)[rng.randrange(6) :] for copy in copies]
+    packed, rows = pack([reverse_complement(text) if at_end else text for text in texts]), np.arange(60)
+    limits = {"at_end": at_end, "reach": 20, "min_overlap": overlap}
+    found = np.array([find_pattern(packed, rows, pattern, **limits).depth.any() for pattern in patterns])
+    seen = patterns_seen(packed, rows, patterns, **limits)
+    assert 20 < found.sum() <= seen.sum() < 70 and seen[found].all()
+    assert overlap or (seen == found).all()
 
 
 def test_a_primer_that_is_not_dna_is_refused():
