@@ -222,15 +222,17 @@ class _Finder:
         shared = end.evidence >= (Support.LIKELY if end.lead <= SHORT_LEAD else Support.FAIR)
         if end.primer.sequence.strip("ACGT") or not shared:
             return False
+        of_its = end.primer.marker == "ITS"  # whose inner sites are known; other genes have too many
         if start:
-            return start.primer.marker == end.primer.marker and group.spanning > 0.5
-        return group.shifting and end.primer.marker == "ITS"  # elsewhere, conserved stretches are too many
+            return start.primer.marker == end.primer.marker and (of_its or group.spanning > 0.5)
+        return of_its and group.shifting
 
     def _is_residue(self, site: Site, group: _Group) -> bool:
         """Whether the group has only the few reads with this primer that an earlier assay left over."""
         if any(_overlap(site, other) for assay in self._known for other in assay.sites):
             return True
-        if not any(_overlap(site, other) for assay in self.found for other in assay.sites):
+        earlier = (other for assay in self.found for other in assay.sites)
+        if not any(other.primer.marker == site.primer.marker and _overlap(site, other) for other in earlier):
             return False
         return bool(self._count(group) < _MANY_LONE * self._reads.sizes[self._reads.holders(site)].sum())
 

@@ -5,13 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from catch_ml.core.amplicons import Amplicons
-from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.study import as_counted
-from catch_ml.preparation.assays import Assay
+from catch_ml.preparation.amplicon_names import amplicon_names, marks_of, united_marks
 from catch_ml.preparation.dropped import Strays, fair_sample, taxon_warnings
-from catch_ml.preparation.joining import Gaps, settle_gaps
+from catch_ml.preparation.joining import settle_gaps
 from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, loss_warnings, main_cause
 from catch_ml.preparation.multiplexing import check_demultiplexed
@@ -25,7 +23,6 @@ from catch_ml.tidying.steps import trim
 
 _MOST_PASSES = 3  # over the reads; a later one is for an amplicon that only the one before could show
 _ABUNDANT = 2000  # sequences that stand for what was kept
-_SHARED = 0.1  # of an assay's reads: if so many have the sequences of another, the two are one amplicon
 
 
 def prepare_samples(
@@ -47,7 +44,7 @@ def prepare_samples(
     if not fates[:, KEPT].any():
         raise CatchError(f"{layout.lanes[0].forward.name}: no read was kept. {main_cause(fates.sum(axis=0))}")
     amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
-    marks = _marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
+    marks = marks_of(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
     notices = [*layout.notices, *survey.notices]
     warnings = doubts + survey.warnings
     if reads := sum(gaps.reads_apart(sample) for sample in joined):
@@ -58,12 +55,12 @@ def prepare_samples(
     if plan.mixed_strands:
         turned = trim(amplicons, qualities, threads, keep_primers=True, mixed=True)
         amplicons, qualities = as_counted(turned.amplicons), turned.qualities or qualities
-        marks = _united(marks, turned.amplicons.unique_of_record)
+        marks = united_marks(marks, turned.amplicons.unique_of_record)
         notices += turned.notices
     kept, dropped = account(fates, list(samples), plan.merges)
     warnings += loss_warnings(fates, list(samples))
     warnings += taxon_warnings({name: sample.lost for name, sample in samples.items()})
-    names = _amplicon_names(marks, amplicons.sizes.tolist(), plan.assays)
+    names = amplicon_names(marks, amplicons.sizes.tolist(), plan.assays)
     return Prepared(
         amplicons, qualities, kept, dropped, plan.described(), layout.paths, notices, warnings, names
     )
@@ -82,52 +79,3 @@ def _reconsider(survey: Survey, samples: list[Streamed]) -> bool:
     share = fates[NO_PRIMER] / fates.sum() / strays.total()
     kept = by_abundance(totals_of((part for each in samples for part in (each.merged, each.joined)), 2))
     return survey.reconsider(strays, share, list(islice(kept, _ABUNDANT)))
-
-
-def _marks(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:
-    """By sequence: a bit for each assay that gave it."""
-    marks = dict.fromkeys(amplicons.sequences, 0)
-    for sample in samples:
-        for sequence in sample.merged.sequences:
-            marks[sequence] |= sample.assays[sequence]
-        for halves in filter(gaps.wholes.__contains__, sample.joined.sequences):
-            marks[gaps.wholes[halves]] |= sample.assays[halves]
-    return list(marks.values())
-
-
-def _united(marks: list[int], rows: Longs) -> list[int]:
-    united = [0] * (int(rows.max()) + 1)
-    for mark, row in zip(marks, rows.tolist(), strict=True):
-        united[row] |= mark
-    return united
-
-
-def _amplicon_names(marks: list[int], sizes: list[int], assays: list[Assay]) -> list[str]:
-    """By sequence. Versions of one primer, or samples whose primers were off, give the same sequences."""
-    reads: Counter[int] = Counter()
-    for mark, size in zip(marks, sizes, strict=True):
-        reads[mark] += size
-
-    def shared(mask: int) -> int:
-        return sum(size for mark, size in reads.items() if mark & mask == mask)
-
-    amplicon = list(range(len(assays)))
-    for later in range(len(assays)):
-        for earlier in range(later):
-            least = min(shared(1 << earlier), shared(1 << later))
-            if shared(1 << earlier | 1 << later) > _SHARED * least:
-                old, new = sorted((amplicon[earlier], amplicon[later]), reverse=True)
-                amplicon = [new if each == old else each for each in amplicon]
-    names = [
-        " + ".join(
-            dict.fromkeys(
-                assay.name
-                for assay, other in zip(assays, amplicon, strict=True)
-                if other == own and assay.sites
-            )
-        )
-        or assays[own].name
-        for own in amplicon
-    ]
-    name_of = {mark: names[(mark & -mark).bit_length() - 1] for mark in reads}
-    return [name_of[mark] for mark in marks]

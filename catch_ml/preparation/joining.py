@@ -14,11 +14,13 @@ from catch_ml.core.arrays import Bytes, Longs
 from catch_ml.core.letters import MATE_GAP, reverse_complement
 from catch_ml.tidying.dereplication import SampleUniques, Tally, by_abundance, totals_of
 
-_TILES = 8  # a misreading leaves some of them whole
+_TILES = 16  # a misreading leaves some of them whole
 _NEAR = 0.03  # of bases: what denoisers count with a sequence
 _AT_THE_LIMIT = 0.05  # of a taxon's merged reads: fewer failed for their quality, not for their length
 _BY_CHANCE = 0.01  # of a taxon's pairs may merge by a misread base or a deletion
 _FAILING = 0.01  # of a taxon's reads may fail in one and the same way
+_GARBLED, _GARBLED_READS = 0.25, 0.001  # of a pair's bases may be wrong, and of a taxon's reads alike in that
+_AMPLE_OVERLAP = 30  # bases
 _REPEATED = 3  # reads in a sample: two may be alike by chance
 
 
@@ -84,9 +86,13 @@ def settle_gaps(
     misread = (edits > 0) & (reads <= relative_joined / 2.0 ** np.minimum(2 * edits + 1, 62))  # UNOISE's skew
     thriving = _thriving(merged, joined, dict(zip(halves, relatives, strict=True)))
     astray = (edits > 0) & (half_edits.min(axis=1) == 0) & ~np.array([each in thriving for each in halves])
-    long = (reads > 1) & ~is_relative & ~misread & ~astray
+    # If its relative's mates overlap amply, a rare look-alike failed to merge for errors that qualities hide.
+    ample = np.fromiter(map(len, relatives), np.int64) < left + right - _AMPLE_OVERLAP
+    rare = reads < np.maximum(_REPEATED, _GARBLED_READS * relative_merged)
+    garbled = ample & rare & (edits <= _GARBLED * (left + right))
+    long = (reads > 1) & ~is_relative & ~misread & ~astray & ~garbled
     long |= _closest(bases, bases[long], left)[1].sum(axis=1) < edits  # its misreadings
-    unrelated = (half_edits > _NEAR * np.array([left, right])).all(axis=1)
+    unrelated = (half_edits > _NEAR * np.array([left, right])).all(axis=1) & ~garbled
     at_the_limit = (relative_joined >= _AT_THE_LIMIT * relative_merged) & (edits <= _NEAR * (left + right))
 
     results = {}

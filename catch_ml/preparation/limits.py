@@ -13,7 +13,10 @@ from catch_ml.preparation.losses import KEPT
 from catch_ml.preparation.plan import Fragments, Plan
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.trimming import cut, distinct, expected_errors, sequences_of, take
+from catch_ml.tidying.sites import SEEN_PART
 from catch_ml.tidying.strands import find_reversed
+
+_SHORTEST_ITS = 200  # bases, with the primers
 
 
 def set_limits(plan: Plan, mates: list[Reads], fragments: Fragments, keeps_bare: Flags) -> list[str]:
@@ -51,6 +54,9 @@ def _set_common_length(plan: Plan, fragments: Fragments, inserts: Inserts, usabl
     rows = np.flatnonzero(usable & ~inserts.complete & ~fragments.at_adapter & ~fragments.dark)
     adapter = max((len(ADAPTERS[name]) for name in plan.adapters), default=0)
     margin = LEAST_OVERLAP if inserts.complete[usable].mean() >= SOME_READS else adapter
+    its = any(start and not end and start.primer.marker == "ITS" for start, end, _ in plan.assays)
+    if its and np.median(fragments.reads.lengths) >= _SHORTEST_ITS:
+        margin = max(margin, SEEN_PART)  # its length varies so much that some taxon may end just there
     chosen = common_length(fragments.reads, inserts, rows, plan.assays, margin, plan.max_errors)
     if not chosen or chosen[0] < max(plan.min_lengths):
         return []

@@ -19,7 +19,7 @@ REACH = 80  # bases of adapter, barcode and spacer that may come before a primer
 SHORT_LEAD = 16  # bases: a pad or barcode may be so long, but no other primer and a part of the gene
 _LISTED = tuple(primer.sequence for primer in PRIMERS)
 _STRICT = 0.1  # edits per base, so that nothing matches by chance
-_PART = 15  # letters of a primer inside which a read stops: fewer would match by chance
+SEEN_PART = 15  # letters of a primer inside which a read stops: fewer would match by chance
 _SPARE_REACH = 12  # for the longer spacers and barcodes of samples that were not seen
 _RARE_SPACER = 4  # bases more than the others; a still longer lead is some artefact
 _BARCODE_COLUMNS = 3  # barcodes differ in at least so many, so that one error cannot turn one into another
@@ -75,7 +75,7 @@ def primers_seen(ends: ReadEnds, reads: int, partly: bool = False) -> list[Prime
 
 
 def _limits(ends: ReadEnds, partly: bool) -> dict[str, Any]:
-    return {"at_end": ends.at_end, "reach": REACH, "error_rate": _STRICT, "min_overlap": _PART * partly}
+    return {"at_end": ends.at_end, "reach": REACH, "error_rate": _STRICT, "min_overlap": SEEN_PART * partly}
 
 
 def description_bits(hits: Hits, pattern: str) -> Floats:

@@ -77,6 +77,15 @@ def test_pairs_whose_reverse_read_went_astray_are_no_taxon(tmp_path):
     assert prepared.dropped["no_overlap"].sum() == 10
 
 
+def test_pairs_that_are_garbled_where_they_should_meet_are_no_taxon(tmp_path):
+    inserts, rng = taxa(250, 260, reads=200), random.Random(0)
+    mates = ends_of(fragments(inserts), 150, 150)
+    for reads in mates:
+        reads[:10] = [read[:120] + random_dna(rng, 30) for read in reads[:10]]
+    prepared = catch_ml.prepare(save_mates(tmp_path, *mates))
+    assert set(prepared.amplicons.sequences) == set(inserts)
+
+
 @pytest.mark.parametrize("marker", ["V3-V4", "COI"])
 @pytest.mark.parametrize("forward_only", [None, True])
 def test_swapped_mates_without_primers_or_overlap_are_turned(tmp_path, marker, forward_only):
@@ -103,6 +112,12 @@ def test_single_reads_that_stop_inside_the_far_primer_give_one_sequence(tmp_path
     inserts = taxa(90, 118, 122, 126, 200)
     prepared = catch_ml.prepare(save(tmp_path / "A.fq", fastq(fragments(inserts, PRIMERS, 4), 150)))
     assert counts_of(prepared.amplicons) == {insert[:117]: 50 for insert in inserts}
+
+
+def test_single_its_reads_keep_no_first_bases_of_a_far_primer_that_none_shows(tmp_path):
+    inserts, its = taxa(224, 400), MARKERS["ITS2"]
+    reads = save(tmp_path / "A.fq", fastq(fragments(inserts, (its.forward, its.reverse)), 250))
+    assert counts_of(catch_ml.prepare(reads).amplicons) == {insert[:215]: 50 for insert in inserts}
 
 
 def test_single_reads_keep_no_first_bases_of_an_adapter(tmp_path):
