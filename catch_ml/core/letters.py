@@ -27,7 +27,7 @@ def reverse_complement(sequence: str) -> str:
 
 def halves_of(sequence: str) -> list[str]:
     """Both halves of joined mates, or else the whole sequence. Other runs of N stand for so many bases."""
-    gap = MATE_GAP in sequence and _MATE_GAP.search(sequence, SHORTEST_HALF - 1)
+    gap = sequence.count(MATE_GAP) == 1 and _MATE_GAP.search(sequence, SHORTEST_HALF - 1)
     if not gap or len(sequence) - gap.end() < SHORTEST_HALF:
         return [sequence]
     return [sequence[: gap.start() + 1], sequence[gap.end() :]]

@@ -12,7 +12,7 @@ from catch_ml.preparation.streaming import Streamed
 _SHARED = 0.1  # of an assay's reads: if so many have the sequences of another, the two are one amplicon
 
 
-def marks_of(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:
+def assay_marks(amplicons: Amplicons, samples: list[Streamed], gaps: Gaps) -> list[int]:
     marks = dict.fromkeys(amplicons.sequences, 0)
     for sample in samples:
         for sequence in sample.merged.sequences:

@@ -7,7 +7,7 @@ import numpy as np
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.study import as_counted
-from catch_ml.preparation.amplicon_names import amplicon_names, marks_of, united_marks
+from catch_ml.preparation.amplicon_names import amplicon_names, assay_marks, united_marks
 from catch_ml.preparation.dropped import Strays, fair_sample, taxon_warnings
 from catch_ml.preparation.joining import settle_gaps
 from catch_ml.preparation.lanes import Layout
@@ -44,7 +44,7 @@ def prepare_samples(
     if not fates[:, KEPT].any():
         raise CatchError(f"{layout.lanes[0].forward.name}: no read was kept. {main_cause(fates.sum(axis=0))}")
     amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
-    marks = marks_of(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
+    marks = assay_marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
     notices = [*layout.notices, *survey.notices]
     warnings = doubts + survey.warnings
     if reads := sum(gaps.reads_apart(sample) for sample in joined):
