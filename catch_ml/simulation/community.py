@@ -75,8 +75,9 @@ def draw_community(rng: Generator, settings: Settings) -> Community:
 def _relative(rng: Generator, gene: str, genes: list[str]) -> str:
     """The closest other gene among a few or many. Changes towards a close one look like a join with it."""
     drawn = rng.integers(len(genes), size=round(_MAX_RELATIVES ** rng.random()))
-    others = [genes[row] for row in drawn.tolist() if genes[row] != gene] or [gene]
-    return others[int(process.cdist([gene], others, scorer=Levenshtein.distance).argmin())]
+    others = [genes[row] for row in drawn.tolist() if genes[row] != gene]
+    closest = process.extractOne(gene, list(dict.fromkeys(others)), scorer=Levenshtein.distance)
+    return closest[0] if closest else gene
 
 
 def _draw_changes(

@@ -96,7 +96,10 @@ class Reaction:
         firsts, seconds = (
             [templates[row].sequence for row in rows.tolist()] for rows in np.divmod(distinct, len(templates))
         )
-        distances = process.cpdist(firsts, seconds, scorer=Levenshtein.normalized_distance).ravel()[of_pair]
+        # The cutoff halves the time, and changes no chance.
+        distances = process.cpdist(
+            firsts, seconds, scorer=Levenshtein.normalized_distance, score_cutoff=_UNRELATED + 0.01
+        ).ravel()[of_pair]
         exposed = 1 - self.locality * abs(2 * stalls - 1)
         chances = np.exp(-self.pickiness * np.minimum(distances, _UNRELATED) * exposed)
         # Switches between equal templates leave no trace, and must not crowd out the rest.
