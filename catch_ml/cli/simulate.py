@@ -8,7 +8,7 @@ import click
 import catch_ml
 from catch_ml.cli import options
 from catch_ml.cli.console import say, working
-from catch_ml.simulation.settings import PLATFORMS, PROCESSING, REGIONS, Settings
+from catch_ml.simulation.settings import FLANKS, PLATFORMS, PROCESSING, REGIONS, Settings
 
 
 def _setting(name: str, kind: Any, text: str) -> options.Decorator:
@@ -35,6 +35,7 @@ def _setting(name: str, kind: Any, text: str) -> options.Decorator:
 @_setting("alleles", float, "Share of organisms whose gene copies differ.")
 @_setting("turnover", float, "Share of organisms missing from any one of several samples.")
 @_setting("ragged", float, "Share of raw reads that lose bases at their ends.")
+@_setting("flanks", click.Choice(FLANKS), "What Nanopore reads keep at their ends.  [default: by the seed]")
 @_setting("length", int, "Cut reads to this many bases.")
 @_setting("min_size", int, "Drop sequences with fewer reads.")
 @_setting("seed", int, "Decides the community, the protocol's traits and the reads.")

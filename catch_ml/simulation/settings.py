@@ -17,7 +17,8 @@ REGIONS_16S = {
     "full": (67, 1437),
 }
 REGIONS = (*REGIONS_16S, "its", "18s")
-PLATFORMS = ("illumina", "454", "hifi")
+PLATFORMS = ("illumina", "454", "hifi", "nanopore")
+FLANKS = ("all", "primers", "none")
 PROCESSING = ("raw", "clustered", "denoised")
 
 _LIMITS = {  # wider than any real study
@@ -25,7 +26,7 @@ _LIMITS = {  # wider than any real study
     "samples": (1, 10_000),
     "reads": (1, 10_000_000),
     "chimera_rate": (0, 0.9),
-    "errors_per_read": (0, 100),
+    "errors_per_read": (0, 1000),
     "unevenness": (0, 10),
     "strains": (0, 0.9),
     "alleles": (0, 1),
@@ -52,9 +53,11 @@ class Settings:
     strains: the share of organisms that are close relatives of another.
     alleles: the share of organisms whose gene copies differ.
     turnover: the share of organisms missing from any one sample, when there are several.
-    ragged: the share of reads that lose bases at an end.
-    length: cut reads to this many bases.
+    ragged: the share of reads that lose bases at an end; Nanopore reads lose up to 70%.
+    length: cut reads to this many bases; for Nanopore, the molecules between the flanks.
     min_size: drop sequences with fewer reads in the study.
+    flanks: what Nanopore reads keep: `all` (adapter, barcodes and primers), `primers` or `none`.
+        By default it follows the seed.
     """
 
     region: str = "v4"
@@ -73,6 +76,7 @@ class Settings:
     length: int | None = None
     min_size: int = 1
     seed: int = 0
+    flanks: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("region", REGIONS), ("platform", PLATFORMS), ("processing", PROCESSING)):
@@ -83,3 +87,9 @@ class Settings:
                 raise CatchError(f"{name} must be from {least:,} to {most:,}, not {getattr(self, name):,}")
         if self.length is not None and self.length < 50:
             raise CatchError(f"length must be 50 or more, not {self.length}")
+        if self.flanks not in (None, *FLANKS):
+            raise CatchError(f"flanks must be one of {', '.join(FLANKS)}, not {self.flanks!r}")
+        if self.flanks and self.platform != "nanopore":
+            raise CatchError(f"flanks needs the platform nanopore, not {self.platform!r}")
+        if self.platform == "nanopore" and self.processing != "raw":
+            raise CatchError(f"processing must be raw for the platform nanopore, not {self.processing!r}")

@@ -1,7 +1,7 @@
 """Simulate a whole study, and label each of its sequences by its history."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,12 +22,14 @@ from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress, no_progress
 from catch_ml.simulation.community import Community, draw_community
 from catch_ml.simulation.denoiser import Denoiser
+from catch_ml.simulation.nanopore import NanoporeRun, Origin
 from catch_ml.simulation.pcr import Molecule, Reaction
 from catch_ml.simulation.sequencer import Sequencer
 from catch_ml.simulation.settings import Settings
 
 # Among raw reads, a join closer than this to a true sequence cannot be told from a read error.
 MIN_CHIMERA_DISTANCE = 3
+_DISTANCE_PER_ERROR = 0.05  # among Nanopore reads, that limit grows with the errors
 
 _MEMBERS, _LABELS = "members.fasta", "labels.tsv"
 SIMULATION_FILES = (UNIQUES, _MEMBERS, _LABELS, TABLE, SUMMARY)
@@ -37,6 +39,7 @@ SIMULATION_FILES = (UNIQUES, _MEMBERS, _LABELS, TABLE, SUMMARY)
 class Simulation(Result):
     """`labels` has a row per sequence: `id`, `size`, `label`, `exact_member`, `segments`, `join_edits` and
     `species`. `join_edits` is how far switching took the molecule from a true sequence; 3 means 3 or more.
+    For Nanopore reads it counts up to 3 + round(0.05 * errors_per_read), and a concatemer has 0 `segments`.
 
     `members` are the true sequences of the `community`, cut as the reads are.
     """
@@ -74,23 +77,36 @@ def simulate(*, progress: Progress = no_progress, **settings: Any) -> Simulation
     chosen = Settings(**settings)
     rng = np.random.default_rng(chosen.seed)
     community = draw_community(rng, chosen)
-    reaction, sequencer = Reaction(rng, community.members, chosen.chimera_rate), Sequencer(rng, chosen)
+    reaction = Reaction(rng, community.members, chosen.chimera_rate)
+    sequencer: Sequencer | NanoporeRun
+    if chosen.platform == "nanopore":
+        sequencer = NanoporeRun(rng, chosen, community.members)
+        chosen = replace(chosen, flanks=sequencer.flanks.kind)
+        far = MIN_CHIMERA_DISTANCE + round(_DISTANCE_PER_ERROR * chosen.errors_per_read)
+    else:
+        sequencer, far = Sequencer(rng, chosen), MIN_CHIMERA_DISTANCE
     members = sorted({member[: chosen.length] for member in community.members})
     species: dict[str, str] = {}
     for member, organism in zip(community.members, community.organisms.tolist(), strict=True):
         species.setdefault(member[: chosen.length], f"species{organism + 1}")
-    known, denoiser = _Histories(community.members, species, chosen.length), Denoiser(rng, chosen)
+    known, denoiser = _Histories(community.members, species, chosen.length, far), Denoiser(rng, chosen)
     cells: list[tuple[str, int, int]] = []
     for sample in range(chosen.samples):
         progress("Simulating samples", sample, chosen.samples)
         molecules = reaction.amplify(rng, community.shares_in_sample(rng, chosen), chosen.reads)
-        for molecule, copies in denoiser.resolve(_merge_equal(molecules), known.near_member).items():
-            for read, count in sequencer.read(rng, molecule.sequence, copies).items():
-                cells.append((read, sample, count))
-                known.note(read, molecule)
+        molecules = denoiser.resolve(_merge_equal(molecules), known.near_member)
+        if isinstance(sequencer, NanoporeRun):
+            for read, origin in sequencer.read(rng, molecules, sample):
+                cells.append((read, sample, 1))
+                known.note(read, origin)
+        else:
+            for molecule, copies in molecules.items():
+                for read, count in sequencer.read(rng, molecule.sequence, copies).items():
+                    cells.append((read, sample, count))
+                    known.note(read, Origin(molecule))
     progress("Simulating samples", chosen.samples, chosen.samples)
     amplicons = _collect(cells, chosen)
-    labels = known.table(amplicons, 1 if chosen.processing == "denoised" else MIN_CHIMERA_DISTANCE)
+    labels = known.table(amplicons, 1 if chosen.processing == "denoised" else far)
     return Simulation(chosen, amplicons, labels, members, community)
 
 
@@ -126,7 +142,8 @@ class _History(NamedTuple):
 
 
 class _Histories:
-    def __init__(self, members: list[str], species: dict[str, str], length: int | None) -> None:
+    def __init__(self, members: list[str], species: dict[str, str], length: int | None, far: int) -> None:
+        self.far = far  # edits are counted up to this
         self.length, self.whole_members = length, {member[:length]: member for member in members}
         self.members = list(self.whole_members)
         self.closest = {member: (member, 0) for member in self.members}
@@ -137,24 +154,52 @@ class _Histories:
     def near_member(self, molecule: Molecule) -> tuple[str, int] | None:
         """The true sequence that a near join is closest to, and the edits between them."""
         member, edits = self._closest_member(molecule)
-        return (self.whole_members[member], edits) if 0 < edits < MIN_CHIMERA_DISTANCE else None
+        return (self.whole_members[member], edits) if 0 < edits < self.far else None
 
     def _closest_member(self, molecule: Molecule) -> tuple[str, int]:
-        """Edits are counted up to MIN_CHIMERA_DISTANCE."""
         sequence = molecule.sequence[: self.length]
         if sequence not in self.closest:
-            cutoff = MIN_CHIMERA_DISTANCE - 1
+            cutoff = self.far - 1
             near = process.extractOne(
                 sequence, self.members, scorer=Levenshtein.distance, score_cutoff=cutoff
             )
-            self.closest[sequence] = (near[0], int(near[1])) if near else ("", MIN_CHIMERA_DISTANCE)
+            self.closest[sequence] = (near[0], int(near[1])) if near else ("", self.far)
         return self.closest[sequence]
 
-    def note(self, read: str, molecule: Molecule) -> None:
-        distance = self._closest_member(molecule)[1]
+    def _closest_to_fragment(self, origin: Origin) -> tuple[str, int]:
+        """Members are compared from the end that the fragment retains, and may stop anywhere."""
+        sequence = origin.molecule.sequence[: self.length]
+        if sequence in self.whole_members:
+            return sequence, 0
+        part = origin.kept_of(sequence)
+        if holder := next((member for member in self.members if part in member), None):
+            return holder, 0
+
+        def end_of(member: str, size: int) -> str:
+            return member[-size:] if origin.lost_at_start else member[:size]
+
+        # Cutting a member to the fragment's length at most doubles the edits.
+        ends = [end_of(member, len(part)) for member in self.members]
+        near = process.extract(part, ends, scorer=Levenshtein.distance, score_cutoff=2 * self.far, limit=None)
+        closest, fewest = "", self.far
+        for _, _, row in near:
+            member = self.members[row]
+            for size in range(max(1, len(part) - fewest + 1), len(part) + fewest):
+                if (edits := Levenshtein.distance(part, end_of(member, size), score_cutoff=fewest)) < fewest:
+                    closest, fewest = member, edits
+        return closest, fewest
+
+    def note(self, read: str, origin: Origin) -> None:
+        if origin.ligated:
+            member, distance = "", self.far
+        elif origin.lost_at_start or origin.lost_at_end:
+            member, distance = self._closest_to_fragment(origin)
+        else:
+            member, distance = self._closest_member(origin.molecule)
         if not distance:
-            self.species_of_read.setdefault(read, self.species_of_member[molecule.sequence[: self.length]])
-        history = _History(distance, distance, molecule.switches + 1 if distance else 1)
+            self.species_of_read.setdefault(read, self.species_of_member[member])
+        segments = 0 if origin.ligated else origin.molecule.switches + 1 if distance else 1
+        history = _History(distance, distance, segments)
         if earlier := self.of_read.get(read):
             largest = map(max, earlier[1:], history[1:], strict=True)
             history = _History(min(earlier.nearest, distance), *largest)
