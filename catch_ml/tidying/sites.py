@@ -26,8 +26,8 @@ _BARCODE_COLUMNS = 3  # barcodes differ in at least so many, so that one error c
 _MANY_READS = 8  # among so many, a degenerate base shows
 _EDIT_BITS = 8
 _CONSERVED_BITS = 0.5  # what a base that follows a primer's site takes to describe
-_RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another site
-_RARE_BITS = 3  # the odds of 8 to 1 against a primer that is not common
+RIVAL_BITS = 2 * _EDIT_BITS  # a primer that costs so much more lies at another site
+RARE_BITS = 3  # the odds of 8 to 1 against a primer that is not common
 _FOLLOWING = 10  # bases
 _RIVAL_SHARE = 0.7  # of the reads, which a primer must fit to be theirs
 # The end of the 18S gene and most of 5.8S, where the sites of primers follow one another and hardly vary.
@@ -121,15 +121,15 @@ class Sites:
         if not (chosen := chosen & self.found).any():
             return chosen
         votes = np.bincount(self._bits[:, chosen].argmin(axis=0), self._ends.sizes[chosen])
-        return chosen & (self._bits[votes.argmax()] <= self._least + _RIVAL_BITS)
+        return chosen & (self._bits[votes.argmax()] <= self._least + RIVAL_BITS)
 
     def best(self, chosen: Flags) -> Site:
         """The primer of some reads that have one site."""
         bits, sizes = self._bits[:, chosen], self._ends.sizes[chosen]
-        totals = np.minimum(bits, self._least[chosen] + _RIVAL_BITS) @ sizes
+        totals = np.minimum(bits, self._least[chosen] + RIVAL_BITS) @ sizes
         shares = np.isfinite(bits) @ sizes / sizes.sum()
         means = np.where(shares >= min(_RIVAL_SHARE, shares.max()), totals / sizes.sum(), np.inf)
-        presumed = int((means + [_RARE_BITS * (not primer.common) for primer in self._primers]).argmin())
+        presumed = int((means + [RARE_BITS * (not primer.common) for primer in self._primers]).argmin())
         number = int(means.argmin())
         number = number if number == presumed or self._gene_varies_after(number, chosen) else presumed
         primer, hits = self._primers[number], np.flatnonzero(chosen & (self._depths[number] > 0))
