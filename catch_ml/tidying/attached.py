@@ -28,14 +28,14 @@ _EDIT_BITS = 5
 _CHANCE_ANYWHERE, _CHANCE_AT_END, _CHANCE_AFTER_ADAPTER = 22, 17, 7
 
 
-class Attached(NamedTuple):
+class PrimerPlace(NamedTuple):
     """Up to about `lead` bases lie between the primer and the adapter, or the end of a read without one."""
 
     primer: Primer
     lead: int
 
 
-def learn_attached(outer: Bytes, adapters: Longs, given: Sequence[Primer]) -> list[Attached]:
+def learn_attached(outer: Bytes, adapters: Longs, given: Sequence[Primer]) -> list[PrimerPlace]:
     """The `given` primers, and for a direction that they lack, the listed ones that the ends confirm."""
     ends, rows = packed_rows(outer), np.arange(len(outer))
     listed = tuple(primer.sequence for primer in PRIMERS)
@@ -54,7 +54,7 @@ def learn_attached(outer: Bytes, adapters: Longs, given: Sequence[Primer]) -> li
     placed = found & _lie_outside_gene(primers, found, leads, adapters)
     placed[: len(given)] = found[: len(given)]
     chosen = [*range(len(given)), *_best_at_each_site(primers, hits, placed, len(given))]
-    return [Attached(primers[number], _usual_lead(leads[number, placed[number]])) for number in chosen]
+    return [PrimerPlace(primers[number], _usual_lead(leads[number, placed[number]])) for number in chosen]
 
 
 def _usual_lead(leads: Longs) -> int:
@@ -90,7 +90,7 @@ def _best_at_each_site(primers: list[Primer], hits: list[Hits], placed: Flags, g
         open_ends &= ~site & ~placed[chosen[-1]]
 
 
-def primer_depths(outer: Bytes, adapters: Longs, attached: Sequence[Attached]) -> tuple[Longs, Longs]:
+def primer_depths(outer: Bytes, adapters: Longs, attached: Sequence[PrimerPlace]) -> tuple[Longs, Longs]:
     """By end: the bases up to and including its primer, and the primer's number; or 0 and -1."""
     ends, rows = packed_rows(outer), np.arange(len(outer))
     depths, numbers, best = np.zeros(len(rows), np.int64), np.full(len(rows), -1), np.zeros(len(rows))

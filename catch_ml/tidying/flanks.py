@@ -11,7 +11,7 @@ import numpy as np
 from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.core.arrays import Flags, Longs, Shorts
 from catch_ml.runtime.parallel import chunks, in_threads
-from catch_ml.tidying.attached import Attached, learn_attached, primer_depths
+from catch_ml.tidying.attached import PrimerPlace, learn_attached, primer_depths
 from catch_ml.tidying.known_primers import Primer
 from catch_ml.tidying.outer_bases import adapter_depths, learn_adapter_words, outer_bases
 from catch_ml.tidying.strand_votes import learn_strand_words, voted_strands
@@ -36,7 +36,7 @@ class Cores(NamedTuple):
 class Flanks:
     """What a library has around its genes. The arrays are by word."""
 
-    attached: list[Attached]
+    attached: list[PrimerPlace]
     is_adapter: Flags | None
     strand_votes: Shorts
 
@@ -76,7 +76,7 @@ def drawn_by_hash(sequences: Iterable[str], count: int) -> list[str]:
     return heapq.nsmallest(count, set(sequences), key=lambda each: (zlib.crc32(each.encode()), each))
 
 
-def _cut(packed: Packed, is_adapter: Flags | None, attached: list[Attached]) -> tuple[Longs, Longs, Longs]:
+def _cut(packed: Packed, is_adapter: Flags | None, attached: list[PrimerPlace]) -> tuple[Longs, Longs, Longs]:
     """By read: the bases to cut at both ends, its primers, and the strand that they show, or 0."""
     outer = outer_bases(packed)
     adapters = adapter_depths(outer, is_adapter)
