@@ -10,7 +10,7 @@ import numpy as np
 from catch_ml.alignment.patterns import Hits, find_pattern, lenient_hits, patterns_seen
 from catch_ml.core.arrays import Bytes, Flags, Longs
 from catch_ml.core.letters import IUPAC
-from catch_ml.tidying.known_primers import PRIMERS, Primer
+from catch_ml.tidying.known_primers import Primer
 from catch_ml.tidying.outer_bases import OUTER_BASES, packed_rows
 from catch_ml.tidying.sites import RARE_BITS, RIVAL_BITS, description_bits
 
@@ -35,13 +35,16 @@ class PrimerPlace(NamedTuple):
     lead: int
 
 
-def learn_attached(outer: Bytes, adapters: Longs, given: Sequence[Primer]) -> list[PrimerPlace]:
-    """The `given` primers, and for a direction that they lack, the listed ones that the ends confirm."""
+def learn_attached(
+    outer: Bytes, adapters: Longs, given: Sequence[Primer], listed: Sequence[Primer]
+) -> list[PrimerPlace]:
+    """The primers that the ends confirm. The `given` ones come first, and need only be there."""
     ends, rows = packed_rows(outer), np.arange(len(outer))
-    listed = tuple(primer.sequence for primer in PRIMERS)
-    seen = patterns_seen(ends, rows[:_SCOUTED_ENDS], listed, reach=OUTER_BASES // 2)
-    directions = {primer.forward for primer in given}
-    primers = [*given, *(primer for primer in compress(PRIMERS, seen) if primer.forward not in directions)]
+    primers = list(given)
+    if patterns := tuple(primer.sequence for primer in listed):
+        primers += compress(
+            listed, patterns_seen(ends, rows[:_SCOUTED_ENDS], patterns, reach=OUTER_BASES // 2)
+        )
     if not primers:
         return []
     hits = [
@@ -53,12 +56,14 @@ def learn_attached(outer: Bytes, adapters: Longs, given: Sequence[Primer]) -> li
     )
     placed = found & _lie_outside_gene(primers, found, leads, adapters)
     placed[: len(given)] = found[: len(given)]
-    chosen = [*range(len(given)), *_best_at_each_site(primers, hits, placed, len(given))]
+    needed = max(_LEAST_ENDS, _LEAST_SHARE * len(rows) / 2)
+    chosen = [number for number in range(len(given)) if found[number].sum() >= needed]
+    chosen += _best_at_each_site(primers, hits, placed, ~placed[chosen].any(axis=0), needed)
     return [PrimerPlace(primers[number], _usual_lead(leads[number, placed[number]])) for number in chosen]
 
 
 def _usual_lead(leads: Longs) -> int:
-    return int(np.clip(np.quantile(leads, 0.8), 0, _PAIRED_LEAD)) if len(leads) else 0
+    return int(np.clip(np.quantile(leads, 0.8), 0, _PAIRED_LEAD))
 
 
 def _lie_outside_gene(primers: list[Primer], found: Flags, leads: Longs, adapters: Longs) -> Flags:
@@ -70,12 +75,13 @@ def _lie_outside_gene(primers: list[Primer], found: Flags, leads: Longs, adapter
     return (leads <= np.where(adapters > 0, _ADAPTER_LEAD, _BARE_LEAD)) | (shallow & opposed[:, other_ends])
 
 
-def _best_at_each_site(primers: list[Primer], hits: list[Hits], placed: Flags, given: int) -> list[int]:
+def _best_at_each_site(
+    primers: list[Primer], hits: list[Hits], placed: Flags, open_ends: Flags, needed: float
+) -> list[int]:
     bits = np.array([description_bits(each, it.sequence) for each, it in zip(hits, primers, strict=True)])
     bits = np.where(placed, bits + [[RARE_BITS * (not primer.common)] for primer in primers], np.inf)
-    least, open_ends, chosen = bits.min(axis=0), ~placed[:given].any(axis=0), list[int]()
+    least, chosen = bits.min(axis=0), list[int]()
     found = np.array([each.depth > 0 for each in hits])
-    needed = max(_LEAST_ENDS, _LEAST_SHARE * len(least) / 2)
     while True:
         # A site that mostly comes with a chosen primer shows alone only where errors hide that one.
         support = (placed & open_ends).sum(axis=1)

@@ -12,8 +12,8 @@ from catch_ml.alignment.encoding import Packed, pack
 from catch_ml.core.arrays import Flags, Longs, Shorts
 from catch_ml.runtime.parallel import chunks, in_threads
 from catch_ml.tidying.attached import PrimerPlace, learn_attached, primer_depths
-from catch_ml.tidying.known_primers import Primer
-from catch_ml.tidying.outer_bases import adapter_depths, learn_adapter_words, outer_bases
+from catch_ml.tidying.known_primers import PRIMERS, Primer
+from catch_ml.tidying.outer_bases import adapter_depths, add_words_before, learn_adapter_words, outer_bases
 from catch_ml.tidying.strand_votes import learn_strand_words, voted_strands
 
 _LEARNED_READS = 1000
@@ -33,7 +33,7 @@ class Cores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Flanks:
+class LearnedFlanks:
     """What a library has around its genes. The arrays are by word."""
 
     attached: list[PrimerPlace]
@@ -41,11 +41,18 @@ class Flanks:
     strand_votes: Shorts
 
     @classmethod
-    def learn(cls, sequences: Iterable[str], given: Sequence[Primer] = ()) -> Flanks:
+    def learn(
+        cls, sequences: Iterable[str], given: Sequence[Primer] = (), listed: Sequence[Primer] = PRIMERS
+    ) -> LearnedFlanks:
+        """A `given` primer may lie anywhere near an end, but a `listed` one only outside the gene."""
         sample = pack(drawn_by_hash(sequences, _LEARNED_READS))
         outer = outer_bases(sample)
         is_adapter = learn_adapter_words(outer, sample.lengths)
-        attached = learn_attached(outer, adapter_depths(outer, is_adapter), given)
+        adapters = adapter_depths(outer, is_adapter)
+        attached = learn_attached(outer, adapters, given, listed)
+        if attached and is_adapter is not None:
+            depths, _ = primer_depths(outer, adapters, attached)
+            add_words_before(outer, depths - max(len(each.primer.sequence) for each in attached), is_adapter)
         cuts, _, strands = _cut(sample, is_adapter, attached)
         return cls(attached, is_adapter, learn_strand_words(sample, cuts, strands))
 
@@ -65,7 +72,7 @@ class Flanks:
 
 def find_cores(sequences: list[str], threads: int | None) -> tuple[Cores, str]:
     """The cores, and the `description` of what is cut."""
-    flanks = Flanks.learn(sequences)
+    flanks = LearnedFlanks.learn(sequences)
     parts = chunks(0, max(len(sequences), 1), _CHUNK)
     found = in_threads(lambda part: flanks.cores(pack(sequences[part])), parts, threads)
     return Cores(*map(np.concatenate, zip(*found, strict=True))), flanks.description

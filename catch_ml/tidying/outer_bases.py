@@ -21,6 +21,7 @@ _LEADING_SHARE, _LEADING_READS = 0.05, 12
 _ONE_SIDED = 20  # times as often at one end as at the other
 _ONE_STRAND = 0.1  # of the words at the reads' ends: if more never lie at a start, reads are on one strand
 _LED = 0.6  # of the reads have some such word; fewer have an error that is peculiar to one strand
+_TAIL_ENDS = 5
 _LEAST_WORDS = 6  # fewer may be the two sides of a stem in the gene
 _SURE_RUN = 4  # words in a row, which are no chance match
 _NEAR = 50  # bases after the last word or the read's end, within which a lone one counts
@@ -49,6 +50,13 @@ def learn_adapter_words(outer: Bytes, lengths: Longs) -> Flags | None:
     is_adapter = np.zeros(4**_WORD, bool)
     is_adapter[words] = True
     return is_adapter
+
+
+def add_words_before(outer: Bytes, stops: Longs, is_adapter: Flags) -> None:
+    """Take the frequent words before the primers, which begin at `stops`, for adapters too: PCR tails are."""
+    leads = _Words.of(np.where(np.arange(OUTER_BASES) < stops[:, None], outer, UNKNOWN))
+    words = leads.distinct
+    is_adapter[words[leads.rows_by_word(words) >= max(_TAIL_ENDS, _LEAST_SHARE * len(outer))]] = True
 
 
 def _barcode_words(outer: Bytes, lengths: Longs) -> Longs:
