@@ -5,14 +5,15 @@ from itertools import islice
 
 import numpy as np
 
-from catch_ml.core.errors import CatchError
 from catch_ml.formats.study import as_counted
 from catch_ml.preparation.amplicon_names import amplicon_names, assay_marks, united_marks
 from catch_ml.preparation.dropped import Strays, fair_sample, taxon_warnings
 from catch_ml.preparation.joining import settle_gaps
 from catch_ml.preparation.lanes import Layout
-from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, loss_warnings, main_cause
+from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, check_any_kept, loss_warnings
 from catch_ml.preparation.multiplexing import check_demultiplexed
+from catch_ml.preparation.noisy_reads import prepare_noisy
+from catch_ml.preparation.noisy_survey import noisy_first_reads
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.streaming import MOST_STRAYS, STAGE, Streamed, stream
@@ -29,6 +30,8 @@ def prepare_samples(
     layout: Layout, settings: ReadSettings, threads: int | None, progress: Progress
 ) -> Prepared:
     progress(STAGE, 0, len(layout.samples))
+    if first_reads := noisy_first_reads(layout):
+        return prepare_noisy(layout, first_reads, settings, threads, progress)
     doubts = check_demultiplexed(layout, settings)
     survey = Survey(layout.lanes, settings)
     for passes in range(1, _MOST_PASSES + 1):
@@ -41,8 +44,7 @@ def prepare_samples(
     uniques, failed = zip(*map(gaps.closed, merged, joined, strict=True), strict=True)
     fates[:, KEPT] -= failed
     fates[:, NO_OVERLAP] += failed
-    if not fates[:, KEPT].any():
-        raise CatchError(f"{layout.lanes[0].forward.name}: no read was kept. {main_cause(fates.sum(axis=0))}")
+    check_any_kept(fates, layout.lanes[0].forward.name)
     amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
     marks = assay_marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
     notices = [*layout.notices, *survey.notices]

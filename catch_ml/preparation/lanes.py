@@ -55,6 +55,13 @@ class Layout:
         return list(dict.fromkeys(lane.sample for lane in self.lanes))
 
     @property
+    def by_sample(self) -> dict[str, list[Lane]]:
+        lanes: dict[str, list[Lane]] = {}
+        for lane in self.lanes:
+            lanes.setdefault(lane.sample, []).append(lane)
+        return lanes
+
+    @property
     def paths(self) -> list[Path]:
         """The files that are read, which outputs must not replace."""
         sources = [*(file for lane in self.lanes for file in lane.files), *self.beside]

@@ -13,7 +13,7 @@ from catch_ml.preparation.trimming import cut, oriented, passing_lengths, sequen
 from catch_ml.tidying.sites import Site
 
 DIMER = 8  # bases: no marker's insert is shorter
-_USUAL_SHORTEST = 50  # bases: for most markers, shorter inserts are primer dimers
+USUAL_SHORTEST = 50  # bases: for most markers, shorter inserts are primer dimers
 _SPREAD = 4  # times the shortest insert that is common may outgrow a rare one
 _FLANK = 4  # bases
 _COMMON = 0.005, 3  # a share of the reads, and a number
@@ -30,16 +30,14 @@ def least_length(assay: Assay, inserts: list[str], read_length: int) -> int:
     common = [insert for insert, reads in Counter(inserts).items() if reads >= enough]
     usual = int(np.median(list(map(len, inserts)) or [0]))
     if min(usual, read_length) > LONG_READ:
-        return min([usual, *(len(each) for each in common if len(each) >= _USUAL_SHORTEST)]) // 2
+        return min([usual, *(len(each) for each in common if len(each) >= USUAL_SHORTEST)]) // 2
     if listed := [site.primer.shortest for site in assay.sites if site.primer.marker]:
         return max(min(*listed, read_length // 2), 1)
     # A short marker has conserved ends around stretches of several lengths; a dimer has no such relatives.
     ends = Counter(flanks for flanks, _ in {((each[:_FLANK], each[-_FLANK:]), len(each)) for each in common})
-    real = [
-        each for each in common if len(each) >= _USUAL_SHORTEST or ends[each[:_FLANK], each[-_FLANK:]] > 1
-    ]
+    real = [each for each in common if len(each) >= USUAL_SHORTEST or ends[each[:_FLANK], each[-_FLANK:]] > 1]
     shortest = min(map(len, real or common or inserts), default=LONG_READ)
-    return max(min(_USUAL_SHORTEST, max(shortest // _SPREAD, DIMER), read_length // 2), 1)
+    return max(min(USUAL_SHORTEST, max(shortest // _SPREAD, DIMER), read_length // 2), 1)
 
 
 def halves_to_keep(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from catch_ml.core.arrays import Longs
-from catch_ml.core.errors import listed
+from catch_ml.core.errors import CatchError, listed
 
 (
     KEPT,
@@ -56,7 +56,8 @@ LOSSES = {
         "no_primer",
         "trimmed",
         "lack a primer",
-        "they are off target or from another amplicon; give every primer that was used, or --keep-primers",
+        "they are broken, off target or from another amplicon; give every primer that was used, or "
+        "--keep-primers",
     ),
     TOO_SHORT: Loss(
         "too_short",
@@ -107,6 +108,11 @@ def main_cause(fates: Longs) -> str:
     """The commonest loss, from reads by fate, with its likely cause and remedy."""
     fate = max(LOSSES, key=lambda fate: fates[fate])
     return f"{fates[fate] / fates.sum():.0%} of the reads {LOSSES[fate].what}: {LOSSES[fate].why}"
+
+
+def check_any_kept(fates: Longs, file_name: str) -> None:
+    if not fates[:, KEPT].any():
+        raise CatchError(f"{file_name}: no read was kept. {main_cause(fates.sum(axis=0))}")
 
 
 def loss_warnings(fates: Longs, samples: list[str]) -> list[str]:

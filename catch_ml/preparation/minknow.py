@@ -1,9 +1,11 @@
 """Nanopore's software writes a folder for each barcode, with a file for every few thousand reads."""
 
 import re
+from statistics import median
 
 from catch_ml.formats.headers import barcodes_of
 from catch_ml.formats.heads import Head
+from catch_ml.tidying.noise import LEAST_NOISY_LENGTH
 
 # Flow cell, verdict, barcode or its alias, the run's one or two ids, and the file's number.
 _CHUNK = re.compile(r"([^_]+)_(pass|fail|skip)_(?:(.+?)_)??(?:[0-9a-f]{8}_){1,2}\d+")
@@ -25,8 +27,12 @@ def sample_of(head: Head) -> str | None:
 
 
 def is_nanopore(head: Head) -> bool:
-    """An empty file cannot say otherwise."""
-    return not head.names or bool(_HEADER.search(head.header))
+    """An empty file cannot say otherwise. An archive renames the reads, but they stay long and unlike."""
+    if not head.names or _HEADER.search(head.header):
+        return True
+    return median(map(len, head.letters)) >= LEAST_NOISY_LENGTH and len(set(head.letters)) == len(
+        head.letters
+    )
 
 
 def confirms(head: Head) -> bool:

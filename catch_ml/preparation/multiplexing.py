@@ -7,6 +7,7 @@ one barcode, which are rare beside it, and from random bases, whose every varian
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -23,10 +24,11 @@ from catch_ml.preparation.adapters import ADAPTERS, adapter_starts
 from catch_ml.preparation.artefacts import lit_lengths
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.primers import Given
-from catch_ml.preparation.reads import Reads, decoded
+from catch_ml.preparation.reads import Reads, decoded, within_limit
 from catch_ml.preparation.settings import ReadSettings
-from catch_ml.preparation.trimming import distinct, window
+from catch_ml.preparation.trimming import distinct, take, window
 from catch_ml.tidying.ends import ReadEnds
+from catch_ml.tidying.outer_bases import OUTER_BASES, outer_bases, packed_rows, words_at_both_ends
 from catch_ml.tidying.primers import find_primers
 from catch_ml.tidying.sites import primers_seen
 
@@ -47,6 +49,9 @@ _TEMPLATE = 100  # bases after those, which stand for the template
 _MIN_LED = 0.2  # of reads: on mixed strands each primer leads half, less those that misread it
 _SPACER_LENGTHS, _SPACER_SHARE = 4, 0.05  # at least so many lengths have so many of the reads each
 _READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
+_NOISY_READS = 300
+_BARCODE_WORD, _NOISY_ERRORS = 16, 0.2  # bases of a noisy read's barcode, and edits per base in a match
+_ONE_BARCODE = 0.6  # of the noisy reads with a legible barcode match it, if all have the same
 UNLESS_NAMED = ", or call them one in a sample sheet"
 
 
@@ -65,8 +70,8 @@ def check_indexes(indexes: Sequence[Source]) -> None:
             raise never_demultiplexed(source, "holds the barcodes of several samples")
 
 
-def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
-    """Returns a warning where the headers show several samples, but the user's sheet calls them one."""
+def check_demultiplexed(layout: Layout, settings: ReadSettings, noisy: bool = False) -> list[str]:
+    """Returns a warning where headers or `noisy` reads show several samples, but a sheet calls them one."""
     warnings = []
     largest = sorted(layout.lanes, key=lambda lane: -lane.size)
     probes = [
@@ -75,12 +80,18 @@ def check_demultiplexed(layout: Layout, settings: ReadSettings) -> list[str]:
     if len(layout.samples) == 1:
         probes.append((largest[0], _throughout(largest[0])))
     for lane, batches in probes:
+        evidence = ""
         if batches and _name_several_samples(batches[0].headers()):
             evidence = "its headers have the barcodes of several samples"
+        elif batches and noisy and _end_in_several_barcodes(within_limit(batches[0], lane.forward)):
+            evidence = "its reads have several barcodes at their ends"
+        if evidence:
             if not layout.named_by_user:
                 raise never_demultiplexed(lane.forward, evidence, UNLESS_NAMED)
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
-        for batch, file, (first, _) in zip(batches, lane.files, settings.windows, strict=False):
+        for batch, file, (first, _) in zip(
+            [] if noisy else batches, lane.files, settings.windows, strict=False
+        ):
             reads = decoded(batch, PHRED_OFFSET, file)
             stops = np.minimum(adapter_starts(reads, list(ADAPTERS)), lit_lengths(reads))
             if _start_with_barcodes(window(reads, first, stops), settings):
@@ -142,6 +153,21 @@ def _start_with_barcodes(reads: Reads, settings: ReadSettings) -> bool:
         return bool(barcoded)
     uniques = distinct(reads, reads.lengths > 0)
     return bool(find_primers(pack(uniques.sequences), uniques.sizes, at_end=False))
+
+
+def _end_in_several_barcodes(reads: Reads) -> bool:
+    """What a noisy read has at both ends is its barcode, which in one sample the others start with too."""
+    probed = take(reads, np.arange(0, len(reads.lengths), len(reads.lengths) // _NOISY_READS + 1))
+    outer = outer_bases(probed.packed)
+    twice = words_at_both_ends(outer, probed.lengths, _BARCODE_WORD)
+    starts, rows = packed_rows(outer[::2]), np.array(list(twice), np.int64)
+
+    @cache
+    def is_rare(word: str) -> bool:
+        hits = find_pattern(starts, rows, word, reach=OUTER_BASES // 2, error_rate=_NOISY_ERRORS)
+        return bool(np.count_nonzero(hits.depth) < _ONE_BARCODE * len(rows))
+
+    return _are_many(sum(any(map(is_rare, words)) for words in twice.values()), len(probed.lengths))
 
 
 def _leads(primer: str, reads: Reads) -> Longs:

@@ -16,7 +16,7 @@ from catch_ml.preparation.merging import merge
 from catch_ml.preparation.reads import Reads
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.swapping import Swapper
-from catch_ml.preparation.trimming import cut, filtered, outer_parts, window
+from catch_ml.preparation.trimming import cut, expected_errors, filtered, outer_parts, window
 
 
 class Fragments(NamedTuple):
@@ -93,7 +93,7 @@ class Plan:
         longest = min(self.settings.max_length or MAX_LENGTH, MAX_LENGTH)
         shortest = np.array(self.min_lengths)[inserts.assays] * ~joined  # whose length is unknown
         max_errors = np.where(joined, self.max_joined_errors, self.max_errors)
-        fates = filtered(reads, fates, lengths < shortest, lengths > longest, max_errors)
+        fates = filtered(expected_errors(reads), fates, lengths < shortest, lengths > longest, max_errors)
         return Finished(reads, fates, inserts.assays, joined)
 
     def fragments(self, mates: list[Reads]) -> Fragments:

@@ -45,7 +45,7 @@ class Prepared(Result):
 
     `kept` has the reads of each sample that are left after each step, and `dropped` those lost to each
     cause. A pair counts as one read. `parameters` holds the settings as they were used. `amplicon_of` names
-    the amplicon of each sequence, by its primers.
+    the amplicon of each sequence, by its primers. `noisy` long reads stay on the strands that were read.
     """
 
     amplicons: Amplicons
@@ -57,6 +57,7 @@ class Prepared(Result):
     notices: list[str]
     warnings: list[str]
     amplicon_of: list[str]
+    noisy: bool = False
 
     def __post_init__(self) -> None:
         if self.subfolder_notice and self.subfolder_notice not in self.notices:

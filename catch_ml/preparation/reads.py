@@ -9,7 +9,7 @@ from catch_ml.alignment.encoding import Packed, encode
 from catch_ml.core.arrays import Bytes, Longs, starts_of
 from catch_ml.core.errors import CatchError, brief
 from catch_ml.core.letters import MAX_LENGTH, PAST_MAX_LENGTH
-from catch_ml.core.qualities import MAX_SCORE
+from catch_ml.core.qualities import MAX_SCORE, PHRED_OFFSET
 from catch_ml.formats.fastq import FASTQ_BLOCK, HEADER, LENGTH, LETTERS, QUALITIES, Batch, fastq_batches
 from catch_ml.formats.sources import Source
 from catch_ml.runtime.jit import kernel, step
@@ -86,6 +86,12 @@ def decoded(batch: Batch, offset: int, source: Source) -> Reads:
             "nucleotide nor a Phred quality; give base-space FASTQ, as the sequencer wrote it"
         )
     return reads
+
+
+def within_limit(batch: Batch, source: Source) -> Reads:
+    """Long reads, but for those past `MAX_LENGTH`, of which a real run holds a few."""
+    places = batch.places[batch.places[:, LENGTH] <= MAX_LENGTH]
+    return decoded(Batch(batch.text, places), PHRED_OFFSET, source)
 
 
 def _in_step(

@@ -85,9 +85,7 @@ class Survey:
         return changed
 
     def _check_qualities(self, heads: Sequence[list[Reads]]) -> None:
-        if flat := [
-            lane for lane, head in zip(self._lanes, heads, strict=True) if head and _is_flat(head[0])
-        ]:
+        if flat := [lane for lane, head in zip(self._lanes, heads, strict=True) if head and is_flat(head[0])]:
             self._warnings.append(
                 f"In {listed(dict.fromkeys(lane.sample for lane in flat), 3)}, each read has one quality for "
                 "all its bases, so the real ones were lost (as in SRA Lite). Poor bases cannot be told from "
@@ -172,7 +170,7 @@ class Survey:
         self._limit_notices = set_limits(plan, self._mates, self._fragments, keep_bare[self._lane_of_read])
 
 
-def _is_flat(reads: Reads) -> bool:
+def is_flat(reads: Reads) -> bool:
     """SRA Lite gives a whole read 30, or 3 if it was rejected."""
     changes = np.flatnonzero(np.diff(reads.scores)) + 1
     return len(reads.scores) > _FEW_BASES and bool(np.isin(changes, reads.starts).all())

@@ -79,9 +79,8 @@ def expected_errors(reads: Reads) -> Floats:
     return errors
 
 
-def filtered(reads: Reads, fates: Bytes, short: Flags, long: Flags, max_errors: Floats) -> Bytes:
-    """`fates`, with the first test that each read so far kept fails."""
-    errors = expected_errors(reads)
+def filtered(errors: Floats, fates: Bytes, short: Flags, long: Flags, max_errors: Floats) -> Bytes:
+    """`fates`, with the first test that each read so far kept fails. `errors` are `expected_errors`."""
     tests = [short, long, np.isinf(errors), errors > max_errors]
     causes = np.select(tests, [TOO_SHORT, TOO_LONG, UNKNOWN_BASES, MANY_ERRORS], KEPT)
     return np.where(fates == KEPT, causes, fates).astype(np.uint8)

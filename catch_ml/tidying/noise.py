@@ -19,7 +19,7 @@ from catch_ml.core.letters import reverse_complement
 from catch_ml.tidying.flanks import drawn_by_hash
 from catch_ml.tidying.outer_bases import adapter_depths, learn_adapter_words, outer_bases
 
-_LEAST_LENGTH = 310  # bases, which Illumina's single reads do not reach
+LEAST_NOISY_LENGTH = 310  # bases, which Illumina's single reads do not reach
 _MOST_REPEATED = 0.3  # of the reads
 _DRAWN = 100  # reads
 _WORD = 9  # bases
@@ -47,7 +47,7 @@ def looks_noisy(sequences: list[str], sizes: Longs) -> bool:
     """`sizes` are the reads of each sequence. The order does not matter."""
     if not sizes.any() or sizes[sizes > sizes[sizes > 0].min()].sum() > _MOST_REPEATED * sizes.sum():
         return False
-    if np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < _LEAST_LENGTH:
+    if np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < LEAST_NOISY_LENGTH:
         return False
     reads = drawn_by_hash(sequences, _DRAWN)
     return len(reads) > 2 and (_have_odd_gaps(reads) or _have_ragged_adapters(reads))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catch_ml.alignment.encoding import UNKNOWN, Packed, sequence_at, turn
+from catch_ml.alignment.encoding import UNKNOWN, Packed, decode, sequence_at, turn
 from catch_ml.alignment.words import list_words, pushed
 from catch_ml.core.arrays import Bytes, Flags, Longs
 from catch_ml.runtime.jit import kernel
@@ -59,9 +59,25 @@ def add_words_before(outer: Bytes, stops: Longs, is_adapter: Flags) -> None:
     is_adapter[words[leads.rows_by_word(words) >= max(_TAIL_ENDS, _LEAST_SHARE * len(outer))]] = True
 
 
-def _barcode_words(outer: Bytes, lengths: Longs) -> Longs:
+def words_at_both_ends(outer: Bytes, lengths: Longs, length: int) -> dict[int, list[str]]:
+    """By read, for those that have any."""
+    found = {}
+    for read, ends in enumerate(zip(*_barcode_zones(outer, lengths), strict=True)):
+        head, tail = map(decode, ends)
+        words = (tail[start : start + length] for start in range(len(tail) - length + 1))
+        if shared := [word for word in words if word in head and "N" not in word]:
+            found[read] = shared
+    return found
+
+
+def _barcode_zones(outer: Bytes, lengths: Longs) -> list[Bytes]:
+    """Those of the starts and those of the ends. They do not meet, or a hairpin would lie in both."""
     halves = np.where(np.arange(OUTER_BASES) < np.repeat(lengths // 2, 2)[:, None], outer, UNKNOWN)
-    heads, tails = (_Words.of(halves[end::2, :depth]) for end, depth in enumerate(_BARCODE_DEPTHS))
+    return [halves[end::2, :depth] for end, depth in enumerate(_BARCODE_DEPTHS)]
+
+
+def _barcode_words(outer: Bytes, lengths: Longs) -> Longs:
+    heads, tails = map(_Words.of, _barcode_zones(outer, lengths))
     both = _Words(np.intersect1d(heads.keys, tails.keys), len(lengths))
     words = both.distinct
     fewer = np.minimum(heads.rows_by_word(words), tails.rows_by_word(words))

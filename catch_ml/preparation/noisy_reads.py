@@ -1,0 +1,151 @@
+"""Prepare noisy long reads: cut their flanks, filter them, and leave each on the strand on which it was read.
+
+Nearly every read is unique, so their qualities wait in a temporary file until the order of the sequences is
+known. Sorting them in memory would take half as much again.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import batched, compress
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.arrays import Bytes, Flags, starts_of
+from catch_ml.core.letters import MAX_LENGTH
+from catch_ml.core.qualities import Qualities
+from catch_ml.formats.fastq import Batch
+from catch_ml.formats.metering import check_unpacking
+from catch_ml.formats.sources import Source
+from catch_ml.preparation.assays import BARE
+from catch_ml.preparation.lanes import Layout
+from catch_ml.preparation.losses import FATES, KEPT, TOO_LONG, account, check_any_kept, loss_warnings
+from catch_ml.preparation.multiplexing import check_demultiplexed
+from catch_ml.preparation.noisy_filter import Measured, noisy_fates
+from catch_ml.preparation.noisy_survey import learn_flanks
+from catch_ml.preparation.plan import Plan
+from catch_ml.preparation.prepared import Prepared
+from catch_ml.preparation.reads import within_limit
+from catch_ml.preparation.settings import ReadSettings
+from catch_ml.preparation.streaming import STAGE
+from catch_ml.preparation.trimming import expected_errors, sequences_of, window
+from catch_ml.runtime.parallel import Progress, in_threads, thread_count
+from catch_ml.tidying.flanks import LearnedFlanks
+
+_SCORES_IN_MEMORY = 1 << 27  # bytes
+_BATCHES_A_THREAD = 2  # that are read at a time
+
+
+class _Raw(NamedTuple):
+    sample: int
+    source: Source
+    batch: Batch
+
+
+class _Cut(NamedTuple):
+    sequences: list[str]
+    scores: Bytes
+    measured: Measured
+
+
+def prepare_noisy(
+    layout: Layout, first_reads: list[str], settings: ReadSettings, threads: int | None, progress: Progress
+) -> Prepared:
+    doubts = check_demultiplexed(layout, settings, noisy=True)
+    flanks, warnings = learn_flanks(first_reads, settings)
+    samples, sequences, parts = layout.samples, list[str](), list[Measured]()
+    fates = np.zeros((len(samples), FATES), np.int64)
+    with SpooledTemporaryFile(_SCORES_IN_MEMORY) as scores:
+        for raws in batched(
+            _raw_batches(layout, progress), _BATCHES_A_THREAD * thread_count(threads), strict=False
+        ):
+            for raw, cut in zip(
+                raws, in_threads(partial(_cut, flanks, settings), raws, threads), strict=True
+            ):
+                sequences += cut.sequences
+                scores.write(cut.scores.data)
+                parts.append(cut.measured)
+                fates[raw.sample, TOO_LONG] += raw.batch.records - len(cut.sequences)
+        reads = Measured(*map(np.concatenate, zip(*parts, strict=True)))
+        fate_of_read, rule = noisy_fates(reads, flanks, settings)
+        np.add.at(fates, (reads.samples, fate_of_read), 1)
+        check_any_kept(fates, layout.lanes[0].forward.name)
+        amplicons, qualities = _dereplicated(sequences, scores, reads, fate_of_read == KEPT, samples)
+    cut_off = flanks.description or "nothing"
+    notice = f"Took these for noisy long reads, as from Nanopore. Cut off {cut_off}. Kept reads with {rule}."
+    forward, reverse = (
+        [it.primer for it in flanks.attached if it.primer.forward == end] for end in (True, False)
+    )
+    parameters = Plan(settings).described() | {
+        "forward_primers": [primer.sequence for primer in forward],
+        "reverse_primers": [primer.sequence for primer in reverse],
+        "min_length": settings.min_length,
+        "max_errors": settings.max_errors,
+        "noisy": True,
+    }
+    name = "/".join(primer.name for primer in forward + reverse) or BARE.name
+    return Prepared(
+        amplicons,
+        qualities,
+        *account(fates, samples, merges=False),
+        parameters,
+        layout.paths,
+        [*layout.notices, notice],
+        doubts + warnings + loss_warnings(fates, samples),
+        [name] * len(amplicons),
+        noisy=True,
+    )
+
+
+def _raw_batches(layout: Layout, progress: Progress) -> Iterator[_Raw]:
+    by_sample = layout.by_sample
+    for sample, lanes in enumerate(by_sample.values()):
+        packed, unpacked = sum(lane.size for lane in lanes), 0
+        for lane in lanes:
+            for (batch,) in lane.batches():
+                unpacked += len(batch.text)
+                check_unpacking(lane.forward.name, packed, unpacked)
+                yield _Raw(sample, lane.forward, batch)
+        progress(STAGE, sample + 1, len(by_sample))
+
+
+def _cut(flanks: LearnedFlanks, settings: ReadSettings, raw: _Raw) -> _Cut:
+    reads, (first, stop) = within_limit(raw.batch, raw.source), settings.windows[0]
+    cut_short = reads.lengths < stop
+    if first or stop:
+        reads = window(reads, first, stop or MAX_LENGTH)
+    cores = flanks.cores(reads.packed)
+    reads, rows = window(reads, cores.heads, reads.lengths - cores.tails), np.arange(len(cut_short))
+    samples = np.full_like(rows, raw.sample)
+    measured = Measured(samples, reads.lengths, expected_errors(reads), cores.primed, cut_short)
+    return _Cut(sequences_of(reads, rows), reads.scores, measured)
+
+
+def _dereplicated(
+    sequences: list[str], scores: IO[bytes], reads: Measured, kept: Flags, samples: list[str]
+) -> tuple[Amplicons, Qualities]:
+    """What `Tally` and `pool` would give. `scores` has those of all reads, end to end."""
+    sequences, columns = list(compress(sequences, kept)), reads.samples[kept]
+    ones = np.ones(len(columns), np.int64)
+    counts = coo_array((ones, (np.arange(len(columns)), columns)), shape=(len(columns), len(samples)))
+    amplicons = Amplicons.merged(sequences, counts, samples)
+    keys = amplicons.unique_of_record * len(samples) + columns
+    _, firsts, cells, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    places, lengths = starts_of(reads.lengths)[:-1][kept], reads.lengths[kept]
+    starts = starts_of(lengths[firsts])
+    means = np.empty(starts[-1], np.uint8)
+
+    def scores_of(read: int) -> Bytes:
+        scores.seek(places[read])
+        return np.frombuffer(scores.read(lengths[read]), np.uint8)
+
+    by_cell, bounds = np.argsort(cells), starts_of(sizes)
+    for cell in np.argsort(firsts):  # in the order of the file
+        total = sum(scores_of(read).astype(np.int64) for read in by_cell[bounds[cell] : bounds[cell + 1]])
+        means[starts[cell] : starts[cell + 1]] = (2 * total + sizes[cell]) // (2 * sizes[cell])
+    rows, repeated = np.arange(len(amplicons)), bool(sizes.max() > 1)
+    return replace(amplicons, unique_of_record=rows, has_abundances=repeated), Qualities(means, starts)
