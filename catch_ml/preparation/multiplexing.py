@@ -49,7 +49,7 @@ _TEMPLATE = 100  # bases after those, which stand for the template
 _MIN_LED = 0.2  # of reads: on mixed strands each primer leads half, less those that misread it
 _SPACER_LENGTHS, _SPACER_SHARE = 4, 0.05  # at least so many lengths have so many of the reads each
 _READS_SEARCHED = 40  # for every known primer, to see which are worth seeking in all
-_NOISY_READS = 300
+_NOISY_READS = 600
 _BARCODE_WORD, _NOISY_ERRORS = 16, 0.2  # bases of a noisy read's barcode, and edits per base in a match
 _ONE_BARCODE = 0.6  # of the noisy reads with a legible barcode match it, if all have the same
 UNLESS_NAMED = ", or call them one in a sample sheet"
@@ -167,7 +167,9 @@ def _end_in_several_barcodes(reads: Reads) -> bool:
         hits = find_pattern(starts, rows, word, reach=OUTER_BASES // 2, error_rate=_NOISY_ERRORS)
         return bool(np.count_nonzero(hits.depth) < _ONE_BARCODE * len(rows))
 
-    return _are_many(sum(any(map(is_rare, words)) for words in twice.values()), len(probed.lengths))
+    others = sum(any(map(is_rare, words)) for words in twice.values())
+    # Without barcodes, the few reads that have anything at both ends are those that fold back.
+    return _are_many(others, max(len(twice), len(probed.lengths) // 4))
 
 
 def _leads(primer: str, reads: Reads) -> Longs:

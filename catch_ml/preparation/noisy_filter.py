@@ -8,7 +8,7 @@ import pandas as pd
 from catch_ml.core.arrays import Bytes, Flags, Floats, Longs
 from catch_ml.core.letters import MAX_LENGTH
 from catch_ml.preparation.lengths import USUAL_SHORTEST
-from catch_ml.preparation.losses import KEPT, NO_PRIMER, TOO_SHORT
+from catch_ml.preparation.losses import KEPT, NO_PRIMER
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import filtered
 from catch_ml.tidying.flanks import LearnedFlanks
@@ -21,28 +21,24 @@ _NEVER_POOR = 0.02  # expected errors per base
 
 
 class Measured(NamedTuple):
-    """By read: its sample's number, and its core's length, expected errors and primers.
-
-    A read is `cut_short` if it did not reach `--truncate`.
-    """
+    """By read: its sample's number, and its core's length, expected errors and primers."""
 
     samples: Longs
     lengths: Longs
     errors: Floats
     primed: Longs
-    cut_short: Flags
 
 
 def noisy_fates(reads: Measured, flanks: LearnedFlanks, settings: ReadSettings) -> tuple[Bytes, str]:
     """Each read's fate, and the rule in words."""
-    lengths, fates = reads.lengths, np.where(reads.cut_short, TOO_SHORT, KEPT).astype(np.uint8)
+    lengths, fates = reads.lengths, np.full(len(reads.lengths), KEPT, np.uint8)
     shortest = settings.min_length or min(
         (it.primer.shortest for it in flanks.attached), default=USUAL_SHORTEST
     )
     short, rules = lengths < shortest, [f"{shortest:,} bases or more"]
     whole = (reads.primed == 2) & ~short
     if whole.sum() > _PRIMED_SHARE * np.count_nonzero(~short):
-        fates[(fates == KEPT) & ~short & ~whole & ~_are_usual(lengths, lengths[whole])] = NO_PRIMER
+        fates[~short & ~whole & ~_are_usual(lengths, lengths[whole])] = NO_PRIMER
         rules.append("both primers or else a length like that of the reads with both")
     elif not settings.min_length and not short.all():
         half = int(np.median(lengths[~short])) // 2

@@ -16,7 +16,7 @@ from scipy.sparse import coo_array
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Bytes, Flags, starts_of
-from catch_ml.core.letters import MAX_LENGTH
+from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import Qualities
 from catch_ml.formats.fastq import Batch
 from catch_ml.formats.metering import check_unpacking
@@ -55,6 +55,11 @@ class _Cut(NamedTuple):
 def prepare_noisy(
     layout: Layout, first_reads: list[str], settings: ReadSettings, threads: int | None, progress: Progress
 ) -> Prepared:
+    if settings.windows[0][1]:
+        raise CatchError(
+            f"{layout.lanes[0].forward.name}: holds noisy long reads, as from Nanopore, which begin at "
+            "either end of the gene, so --truncate would keep different parts of it; leave it out"
+        )
     doubts = check_demultiplexed(layout, settings, noisy=True)
     flanks, warnings = learn_flanks(first_reads, settings)
     samples, sequences, parts = layout.samples, list[str](), list[Measured]()
@@ -114,14 +119,12 @@ def _raw_batches(layout: Layout, progress: Progress) -> Iterator[_Raw]:
 
 
 def _cut(flanks: LearnedFlanks, settings: ReadSettings, raw: _Raw) -> _Cut:
-    reads, (first, stop) = within_limit(raw.batch, raw.source), settings.windows[0]
-    cut_short = reads.lengths < stop
-    if first or stop:
-        reads = window(reads, first, stop or MAX_LENGTH)
+    reads = within_limit(raw.batch, raw.source)
     cores = flanks.cores(reads.packed)
-    reads, rows = window(reads, cores.heads, reads.lengths - cores.tails), np.arange(len(cut_short))
+    heads = np.maximum(cores.heads, settings.windows[0][0])
+    reads, rows = window(reads, heads, reads.lengths - cores.tails), np.arange(len(reads.lengths))
     samples = np.full_like(rows, raw.sample)
-    measured = Measured(samples, reads.lengths, expected_errors(reads), cores.primed, cut_short)
+    measured = Measured(samples, reads.lengths, expected_errors(reads), cores.primed)
     return _Cut(sequences_of(reads, rows), reads.scores, measured)
 
 

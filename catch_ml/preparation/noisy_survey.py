@@ -49,11 +49,10 @@ def noisy_first_reads(layout: Layout) -> list[str]:
 
 def learn_flanks(sequences: list[str], settings: ReadSettings) -> tuple[LearnedFlanks, list[str]]:
     """With warnings. Listed primers are sought only for an end of which the user says nothing."""
-    first, stop = settings.windows[0]
     given = [primer for group in Given.of(settings) for primer in group]
     said = {True: settings.forward_primer, False: settings.reverse_primer}
     sought = [primer for primer in PRIMERS if not said[primer.forward] and not settings.keep_primers]
-    flanks = LearnedFlanks.learn((each[first : stop or None] for each in sequences), given, sought)
+    flanks = LearnedFlanks.learn(sequences, given, sought)
     found = [each.primer for each in flanks.attached]
     warnings = [
         f"The primer {primer.name} is not at the ends of the reads, so it was not cut; check it."
