@@ -58,7 +58,7 @@ class LearnedFlanks:
 
     def cores(self, packed: Packed) -> Cores:
         cuts, primed, strands = _cut(packed, self.is_adapter, self.attached)
-        strands = np.where(strands != 0, strands, voted_strands(packed, cuts, self.strand_votes))
+        strands = voted_strands(packed, cuts, strands, self.strand_votes)
         return Cores(cuts[:, 0].copy(), cuts[:, 1].copy(), primed, strands < 0)
 
     @property

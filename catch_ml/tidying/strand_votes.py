@@ -21,8 +21,9 @@ def learn_strand_words(sample: Packed, cuts: Longs, known: Longs) -> Shorts:
     return -votes if strands.sum() < 0 and not known.any() else votes
 
 
-def voted_strands(packed: Packed, cuts: Longs, votes: Shorts) -> Longs:
-    strands = np.empty(len(packed.lengths), np.int64)
+def voted_strands(packed: Packed, cuts: Longs, known: Longs, votes: Shorts) -> Longs:
+    """The `known` strands, with a vote wherever that is 0."""
+    strands = known.copy()
     _vote_all(packed, cuts, votes, strands)
     return strands
 
@@ -41,7 +42,8 @@ def _settle(sample: Packed, cuts: Longs, order: Longs, known: Longs, votes: Shor
 @kernel
 def _vote_all(packed: Packed, cuts: Longs, votes: Shorts, strands: Longs) -> None:
     for row in range(len(strands)):
-        strands[row] = _strand(_core(packed, cuts, row), votes)
+        if not strands[row]:
+            strands[row] = _strand(_core(packed, cuts, row), votes)
 
 
 @view

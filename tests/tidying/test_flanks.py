@@ -174,4 +174,5 @@ def test_votes_equal_a_plain_count():
     assert np.array_equal(votes, expected)
     weights = np.sign(expected) * np.sqrt(abs(expected))
     totals = [weights[list(map(as_word, own))].sum() for own in words]
-    assert voted_strands(pack(reads), cuts, votes).tolist() == [-1 if total < 0 else 1 for total in totals]
+    voted = voted_strands(pack(reads), cuts, np.zeros_like(known), votes)
+    assert voted.tolist() == [-1 if total < 0 else 1 for total in totals]
