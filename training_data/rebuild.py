@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 from recipe import (
     MIXED_STUDIES,
+    NOISY_STUDIES,
     ORDINARY_STUDIES,
     ROWS_PER_STUDY,
     STUDIES,
+    noisy_settings,
     training_reference,
     training_study,
     with_strays,
@@ -23,7 +25,7 @@ from recipe import (
 
 from catch_ml.ensemble.features.reference import is_plain_join
 from catch_ml.ensemble.findings import Findings, examine
-from catch_ml.ensemble.model import SHIPPED
+from catch_ml.ensemble.model import MODES, SHIPPED, shipped_name
 from catch_ml.ensemble.training.examples import (
     examples_of,
     labels_by_row,
@@ -32,6 +34,9 @@ from catch_ml.ensemble.training.examples import (
     write_examples,
 )
 from catch_ml.ensemble.training.tuning import DEFAULT_TRIALS, fit_model
+from catch_ml.runtime.parallel import no_progress
+from catch_ml.simulation.study import simulate
+from catch_ml.templates.pooling import tidy_noisy
 from catch_ml.tidying import tidy
 
 HERE = Path(__file__).parent
@@ -56,14 +61,41 @@ def examples_by_model(
     """`both` has every sequence's scores, de novo and against the reference."""
     known = labels_by_row(labels.assign(row=both.amplicons.unique_of_record), len(both.amplicons))
     examples = {}
-    for name, (mode, denoised) in SHIPPED.items():
+    for name, (mode, denoised, noisy) in SHIPPED.items():
         # What comes without abundances is mostly ASVs, so the reference model sees the extra ones too.
         studies = ORDINARY_STUDIES if mode == "reference" else MIXED_STUDIES
-        if processing == "denoised" if denoised else seed < studies:
+        if not noisy and (processing == "denoised" if denoised else seed < studies):
             findings = as_in_mode(replace(both, denoised=denoised), mode)
             rows = examples_of(findings, labels_for(known, findings), seed)
             examples[name] = thinned(rows, ROWS_PER_STUDY, np.random.default_rng([seed, 3]))
     return examples
+
+
+def noisy_findings(seed: int) -> tuple[Findings, pd.Series]:
+    """A Nanopore run's scores, de novo and against the reference, and the label of most of a form's reads."""
+    study, rng = simulate(**noisy_settings(seed)), np.random.default_rng([seed, 2])
+    tidied, errors = tidy_noisy(study.amplicons, 1, no_progress)
+    forms, labels = tidied.amplicons, study.labels
+    look = partial(examine, forms, threads=1, concatemers=tidied.joined_forms, errors=errors)
+    scores = look("reference", training_reference(study, rng)).reference
+    # A concatemer that its rule misses is nothing for a model to learn from.
+    known = labels["label"].mask(labels["segments"] == 0, "unclear")
+    reads = pd.crosstab(forms.unique_of_record, known, labels["size"], aggfunc="sum").fillna(0)
+    return replace(look("denovo", None), reference=scores), reads.idxmax(axis=1)
+
+
+def noisy_examples(seed: int, both: Findings, labels: pd.Series) -> dict[str, pd.DataFrame]:
+    examples = {}
+    for mode in MODES:
+        rows = examples_of(as_in_mode(both, mode), labels, seed)
+        examples[shipped_name(mode, False, True)] = thinned(
+            rows, ROWS_PER_STUDY, np.random.default_rng([seed, 3])
+        )
+    return examples
+
+
+def examples_of_seed(seed: int) -> dict[str, pd.DataFrame]:
+    return noisy_examples(seed, *noisy_findings(seed)) if seed in NOISY_STUDIES else study_examples(seed)
 
 
 def as_in_mode(both: Findings, mode: str) -> Findings:
@@ -101,13 +133,13 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=DEFAULT_TRIALS)
     arguments = parser.parse_args()
     if arguments.simulate:
-        work = (joblib.delayed(study_examples)(seed) for seed in range(STUDIES))
-        studies = joblib.Parallel(-1, verbose=1)(work)
-        for name in SHIPPED:
+        kinds = {SHIPPED[name][2] for name in arguments.models}
+        seeds = [*range(STUDIES)] * (False in kinds) + [*NOISY_STUDIES] * (True in kinds)
+        studies = joblib.Parallel(-1, verbose=1)(map(joblib.delayed(examples_of_seed), seeds))
+        for name in arguments.models:
             write_examples(HERE / f"{name}.npz", [study[name] for study in studies if name in study])
     for name in arguments.models:
-        mode, denoised = SHIPPED[name]
-        examples = shipped_examples(mode, denoised)
+        mode, examples = SHIPPED[name][0], shipped_examples(*SHIPPED[name])
         model, _ = fit_model(examples, mode, trials=arguments.trials, tuning_rows=TUNING_ROWS)
         (folder := HERE.parent / "models" / name).mkdir(parents=True, exist_ok=True)
         model.save_into(folder)

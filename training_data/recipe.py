@@ -21,6 +21,7 @@ from catch_ml.simulation.study import Simulation, simulate
 # Seeds give studies of any kind, then denoised tables, then tables rich in abundant near joins and their
 # look-alikes. Those matter most to users, and the other studies hold only a hundred of them.
 MIXED_STUDIES, ORDINARY_STUDIES, STUDIES = 600, 1050, 1400
+NOISY_STUDIES = range(10_000, 10_500)  # seeds of Nanopore runs
 ROWS_PER_STUDY = 300
 MAX_SEQUENCES = 12_000
 _MAX_CHIMERIC_READS = 25_000  # the simulator spends its time on these
@@ -99,6 +100,32 @@ def _ordinary_settings(rng: Generator, seed: int) -> dict[str, Any]:
         "ragged": _log_uniform(rng, 0.002, 0.3) * (rng.random() < 0.2),
         "length": int(rng.integers(100, 300)) if region != "full" and rng.random() < 0.15 else None,
         "min_size": _pick(rng, {1: 9, 2: 1} if processing != "denoised" else {1: 2, 2: 5, 4: 1, 8: 1}),
+        "seed": seed,
+    }
+
+
+def noisy_settings(seed: int) -> dict[str, Any]:
+    """Keywords of `simulate` for a Nanopore run: from a deep mock to one in which few species recur."""
+    rng = np.random.default_rng([seed, 1])
+    region = _pick(rng, {"full": 12, "v34": 3, "v13": 1, "v68": 1, "its": 2, "18s": 1})
+    first, last = REGIONS_16S.get(region, (0, 350))
+    samples = _pick(rng, {1: 6, 2: 1, 5: 1})
+    return {
+        "region": region,
+        "species": round(_log_uniform(rng, *_pick(rng, {(3, 30): 3, (30, 200): 4, (200, 1500): 3}))),
+        "samples": samples,
+        "reads": round(
+            _log_uniform(rng, *_pick(rng, {(60, 600): 2, (600, 4000): 6, (4000, 12_000): 1})) / samples
+        ),
+        "chimera_rate": _log_uniform(rng, *_pick(rng, {(1e-4, 0.01): 2, (0.01, 0.08): 3, (0.08, 0.6): 7})),
+        "platform": "nanopore",
+        "errors_per_read": (last - first)
+        * _log_uniform(rng, *_pick(rng, {(0.004, 0.03): 5, (0.03, 0.13): 5})),
+        "unevenness": rng.uniform(0.3, 2.2),
+        "strains": rng.uniform(0, 0.4) * (rng.random() < 0.8),
+        "alleles": rng.uniform(0, 0.8),
+        "turnover": rng.uniform(0, 0.7),
+        "ragged": _log_uniform(rng, 0.01, 0.3) * (rng.random() < 0.6),
         "seed": seed,
     }
 

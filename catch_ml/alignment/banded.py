@@ -33,6 +33,7 @@ class Scoring(NamedTuple):
 
 
 OWN_SCORES = Scoring(2, -3, 7, 2, 7, 2)  # BLASTN's defaults
+NOISY_SCORES = Scoring(2, -3, 4, 2, 4, 2)  # a gap costs as much as a mismatch, being as common an error
 VSEARCH_SCORES = Scoring(2, -4, 20, 2, 2, 1)  # its defaults
 DADA2_SCORES = Scoring(5, -4, 8, 8, 0, 0)  # its defaults
 

@@ -13,10 +13,12 @@ from catch_ml.alignment.banded import (
     CLOSED,
     GAP,
     MAX_CELLS,
+    NOISY_SCORES,
     OPEN,
     OWN_SCORES,
     UNCOVERED,
     Band,
+    Scoring,
     Stretch,
     align_band,
     new_band,
@@ -27,9 +29,22 @@ from catch_ml.runtime.jit import kernel, step, typed
 
 _INNER_MARGIN = 3  # beyond the two anchors' diagonals, for a short gap that another undoes
 _END_MARGIN = 8  # wider, as no second anchor says how far an end is shifted
-# Up to these shares of mismatches, a stretch is variable rather than shifted.
-_GAPLESS_INNER, _GAPLESS_END = 0.5, 0.4
 _FORWARD, _BACKWARD = typed(1), typed(-1)
+
+
+class _Gaps(NamedTuple):
+    """When to open them. A stretch is variable rather than shifted if it has a `few` mismatches, or up to a
+    share: `inner` between anchors, and `outer` at an end.
+    """
+
+    scoring: Scoring
+    few: int
+    inner: float
+    outer: float
+
+
+_BETWEEN_GENES = _Gaps(OWN_SCORES, 3, 0.5, 0.4)  # two gaps cost more than three mismatches
+_IN_NOISY_READS = _Gaps(NOISY_SCORES, 2, 0.0, 0.0)
 
 
 class Aligner(NamedTuple):
@@ -37,6 +52,7 @@ class Aligner(NamedTuple):
 
     anchors: Anchors
     band: Band
+    gaps: _Gaps
 
 
 class Alignment(NamedTuple):
@@ -51,8 +67,9 @@ class Alignment(NamedTuple):
     parent_start: int
 
 
-def new_aligner(longest: int) -> Aligner:
-    return Aligner(new_anchors(longest), new_band(longest))
+def new_aligner(longest: int, noisy: bool = False) -> Aligner:
+    """Among `noisy` reads, most differences are short gaps."""
+    return Aligner(new_anchors(longest), new_band(longest), _IN_NOISY_READS if noisy else _BETWEEN_GENES)
 
 
 def align_pair(query: str, parent: str) -> Alignment:
@@ -73,7 +90,7 @@ def _align_once(query: Bytes, parent: Bytes, aligner: Aligner, opposite: Bytes, 
 def align(query: Bytes, parent: Bytes, aligner: Aligner, opposite: Bytes, inserted: Shorts) -> int:
     """Fill an `Alignment`'s rows and return its `parent_start`. Call `index_query` first, once per query."""
     clear_rows(len(query), opposite, inserted)
-    anchors = aligner.anchors
+    anchors, band, gaps = aligner
     count = find_anchors(query, parent, anchors)
     if count == 0:
         return 0
@@ -81,17 +98,17 @@ def align(query: Bytes, parent: Bytes, aligner: Aligner, opposite: Bytes, insert
     start = anchors.stop[anchor]
     parent_start = start + anchors.shift[anchor]
     tail = Stretch(start, parent_start, len(query) - start, len(parent) - parent_start, _FORWARD)
-    _align_stretch(query, parent, tail, OPEN, aligner.band, opposite, inserted)
+    _align_stretch(query, parent, tail, OPEN, gaps, band, opposite, inserted)
     while anchor >= 0:
         stop, shift, previous = anchors.stop[anchor], anchors.shift[anchor], anchors.previous[anchor]
         between = Stretch(stop, stop + shift, start - stop, parent_start - stop - shift, _FORWARD)
-        _align_stretch(query, parent, between, CLOSED, aligner.band, opposite, inserted)
+        _align_stretch(query, parent, between, CLOSED, gaps, band, opposite, inserted)
         start = max(anchors.start[anchor], anchors.stop[previous] if previous >= 0 else 0)
         parent_start = start + shift
         _copy(parent[parent_start : stop + shift], opposite[start:stop])
         anchor = previous
     head = Stretch(start - 1, parent_start - 1, start, parent_start, _BACKWARD)
-    return parent_start - _align_stretch(query, parent, head, OPEN, aligner.band, opposite, inserted)
+    return parent_start - _align_stretch(query, parent, head, OPEN, gaps, band, opposite, inserted)
 
 
 @step
@@ -110,7 +127,14 @@ def _copy(source: Bytes, target: Bytes) -> None:
 
 @step
 def _align_stretch(
-    query: Bytes, parent: Bytes, stretch: Stretch, ends: int, band: Band, opposite: Bytes, inserted: Shorts
+    query: Bytes,
+    parent: Bytes,
+    stretch: Stretch,
+    ends: int,
+    gaps: _Gaps,
+    band: Band,
+    opposite: Bytes,
+    inserted: Shorts,
 ) -> int:
     """Align without gaps where that fits well, else within a band. Returns the parent bases used."""
     paired = min(stretch.query_length, stretch.parent_length)
@@ -121,16 +145,15 @@ def _align_stretch(
         opposite[position] = parent[np.uint64(stretch.parent_origin + stretch.direction * offset)]
         mismatches += differs(query[position], opposite[position])
     if ends == OPEN:
-        if mismatches <= max(1, _GAPLESS_END * paired):
+        if mismatches <= max(1, gaps.outer * paired):
             return paired
         shifts = -_END_MARGIN, _END_MARGIN
     else:
-        # Two gaps cost more than three mismatches.
-        if surplus == 0 and mismatches <= max(3, _GAPLESS_INNER * paired):
+        if surplus == 0 and mismatches <= max(gaps.few, gaps.inner * paired):
             return paired
         shifts = min(0, surplus) - _INNER_MARGIN, max(0, surplus) + _INNER_MARGIN
     if (stretch.query_length + 2) * (shifts[1] - shifts[0] + 1) <= MAX_CELLS:
-        end = align_band(query, parent, stretch, OWN_SCORES, ends, shifts, band, opposite, inserted)
+        end = align_band(query, parent, stretch, gaps.scoring, ends, shifts, band, opposite, inserted)
         for offset in range(end[0], paired):
             opposite[stretch.query_origin + stretch.direction * offset] = UNCOVERED
         return end[1]

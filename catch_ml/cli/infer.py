@@ -35,14 +35,19 @@ method_options = options.together(
         help="Any other setting of the method, such as alpha=4. May be repeated.",
     ),
 )
-method = options.choice("--method", list(METHODS), "One of the methods below.", metavar="NAME")
+method = click.option(
+    "--method",
+    metavar="NAME",
+    type=click.Choice(list(METHODS), case_sensitive=False),
+    help="One of the methods below.  [default: unoise3, or consensus for noisy long reads]",
+)
 biom = click.option("--biom", is_flag=True, help="Also write the table as table.biom.")
 
 _LISTING = "\n".join(f"{name:<14} {method.unit}s: {method.summary}" for name, method in METHODS.items())
 METHOD_LISTING = f"\b\nMethods, all reimplemented here; no other program is run:\n{_LISTING}"
 
 
-def method_settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
+def method_settings(method: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """Take the values of `method_options` out of a command's arguments; return those that were typed."""
     from catch_ml.inference.methods import settings_of
 
@@ -52,7 +57,7 @@ def method_settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
         if not equals:
             raise click.UsageError(f"--set takes NAME=VALUE, not {assignment}.")
         settings[name.strip().lower().replace("-", "_")] = value
-    checked = settings_of(method, settings)
+    checked = settings_of(method, settings) if method else settings  # or else the reads will tell it
     return {name: checked[name] for name, value in settings.items() if value is not None}
 
 
@@ -71,7 +76,7 @@ def method_settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
 @biom
 @options.threads
 def infer(
-    inputs: tuple[Path, ...], output: Path, method: str, sweep: str | None, biom: bool, **given: Any
+    inputs: tuple[Path, ...], output: Path, method: str | None, sweep: str | None, biom: bool, **given: Any
 ) -> None:
     """Infer ASVs or OTUs, and count their reads in each sample.
 
@@ -86,6 +91,7 @@ def infer(
     """
     from catch_ml.inference.methods import thresholds_of
     from catch_ml.inference.result import Inference, Sweep, expect_inference
+    from catch_ml.workflows.infer import method_for
     from catch_ml.workflows.inputs import Counts
 
     if sweep is not None and given["threshold"] is not None:
@@ -94,6 +100,7 @@ def infer(
     counts = {name: given.pop(name) for name in Counts.__annotations__}
     with working(output, inputs=inputs) as progress:
         study = catch_ml.read_study(inputs, **counts, progress=progress)
+        method = method_for(study, method)
         expect_inference(output, study, method, biom, None if sweep is None else thresholds_of(method, sweep))
         result: Inference | Sweep
         if sweep is None:

@@ -38,7 +38,7 @@ from catch_ml.cli.prepare import read_settings, reads
 @biom
 @options.threads
 @options.scheduler
-def run(reads: tuple[Path, ...], output: Path, method: str, **given: Any) -> None:
+def run(reads: tuple[Path, ...], output: Path, method: str | None, **given: Any) -> None:
     """From raw FASTQ files to a chimera-free table and a report.
 
     Does the work of prepare, predict and infer. READS is a folder, FASTQ files, or a sample sheet with the

@@ -142,4 +142,4 @@ def _describe_mosaic(read: Read, candidates: int, row: Struct) -> None:
     row["rarest"] = read.parents[rarest]
 
 
-MOSAIC = Detector("mosaic", _ROW, _score, may_parent=lambda parent, query: parent > 0)
+MOSAIC = Detector("mosaic", _ROW, _score, may_parent=lambda parent, query: parent > 0, reads="any")

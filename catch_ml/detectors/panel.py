@@ -18,6 +18,7 @@ _DETECTORS = [  # by file and name. Columns and votes come in this order
     "dada2:DADA2",
     "pintail:PINTAIL",
     "decipher:DECIPHER",
+    "misfit:MISFIT",
 ]
 
 Rows = dict[str, Structs]
@@ -25,17 +26,18 @@ Rows = dict[str, Structs]
 
 
 @cache
-def detectors_for(parents: str) -> list[Detector]:
-    """Those that work with parents from this source: `denovo` or `reference`."""
+def detectors_for(parents: str, noisy: bool = False) -> list[Detector]:
+    """Those that work on such reads, with parents from this source: `denovo` or `reference`."""
     detectors = (pkgutil.resolve_name(f"{__package__}.{entry}") for entry in _DETECTORS)
-    return [detector for detector in detectors if detector.only in (None, parents)]
+    reads = "any", "noisy" if noisy else "accurate"
+    return [each for each in detectors if each.only in (None, parents) and each.reads in reads]
 
 
 class Panel:
     """`rows[name]` has a row per sequence."""
 
-    def __init__(self, parents: str, sequences: int) -> None:
-        self.rows = {each.name: np.zeros(sequences, each.row_type) for each in detectors_for(parents)}
+    def __init__(self, parents: str, sequences: int, noisy: bool = False) -> None:
+        self.rows = {each.name: np.zeros(sequences, each.row_type) for each in detectors_for(parents, noisy)}
 
     def store(self, queries: Longs, rows: Rows) -> None:
         for name, batch in rows.items():

@@ -160,7 +160,12 @@ def _vote(columns: Bytes, first: int, second: int, row: Struct) -> None:
 
 
 UCHIME = Detector(
-    "uchime", _ROW, partial(_score, 0), bars_parents="suspect", votes=(Vote("UCHIME", "score", "chimera"),)
+    "uchime",
+    _ROW,
+    partial(_score, 0),
+    bars_parents="suspect",
+    votes=(Vote("UCHIME", "score", "chimera"),),
+    reads="any",
 )
 UCHIME3 = Detector(
     "uchime3",

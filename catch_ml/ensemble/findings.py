@@ -12,6 +12,7 @@ from catch_ml.detectors.scans.by_reference import scan_reference
 from catch_ml.detectors.scans.denovo import home_samples, scan_denovo
 from catch_ml.ensemble.features.denovo import Cases, denovo_features
 from catch_ml.ensemble.features.fit import Features, Fit
+from catch_ml.ensemble.features.noisy import noisy_features
 from catch_ml.ensemble.features.reference import reference_features, witness_features
 from catch_ml.ensemble.features.yields import expected_yields, yield_features
 from catch_ml.ensemble.mate_gaps import fill_gaps
@@ -20,6 +21,7 @@ from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.ensemble.rules import Rules
 from catch_ml.reference.database import Reference
 from catch_ml.runtime.parallel import Progress, no_progress
+from catch_ml.templates.errors import Errors
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Findings:
 
     Everything else has a row per case: each sequence in the sample where it has most reads or, unless
     `across_samples`, each stored cell of the counts. `denoised` sequences are free of read errors.
+    Noisy reads and their templates come with the run's `errors`.
     """
 
     amplicons: Amplicons
@@ -36,6 +39,7 @@ class Findings:
     reference: pd.DataFrame | None = None
     denoised: bool = False
     across_samples: bool = True
+    errors: Errors | None = None
 
     @property
     def mode(self) -> str:
@@ -58,6 +62,15 @@ class Findings:
 
     @cached_property
     def features(self) -> pd.DataFrame:
+        fits = self.denovo_fit, self.reference_fit
+        columns = (
+            noisy_features(*fits, self.errors, self.amplicons, self.cases)
+            if self.errors
+            else self._of_accurate_reads()
+        )
+        return pd.DataFrame({name: values.astype(np.float32) for name, values in columns.items()}, copy=False)
+
+    def _of_accurate_reads(self) -> Features:
         columns: Features = {}
         amplicons, cases, across = self.amplicons, self.cases, self.across_samples
         if self.denovo_fit:
@@ -69,12 +82,20 @@ class Findings:
             columns |= reference_features(self.reference_fit, cases.samples)
             if not self.denovo_fit:
                 columns |= witness_features(self.reference_fit, amplicons.sequences)
-        return pd.DataFrame({name: values.astype(np.float32) for name, values in columns.items()}, copy=False)
+        return columns
 
     @cached_property
     def rules(self) -> Rules:
         fits = self.denovo_fit, self.reference_fit
-        return Rules(self.amplicons, self.cases, self.concatemers, *fits, self.denoised, self.across_samples)
+        return Rules(
+            self.amplicons,
+            self.cases,
+            self.concatemers,
+            *fits,
+            self.denoised,
+            self.across_samples,
+            self.errors,
+        )
 
     def verdicts(self, model: Model, cutoff: float) -> pd.DataFrame:
         """As `Rules.decide` gives them, after asking the model about the cases that are in doubt."""
@@ -101,14 +122,17 @@ def examine(
     progress: Progress = no_progress,
     denoised: bool | None = False,
     concatemers: Flags | None = None,
+    errors: Errors | None = None,
 ) -> Findings:
     """Run the detectors on tidy `amplicons`. Every mode but `denovo` needs a `reference`.
 
     If `denoised` is None, the data tell.
     """
-    findings = Findings(amplicons, np.zeros(len(amplicons), bool) if concatemers is None else concatemers)
+    findings = Findings(
+        amplicons, np.zeros(len(amplicons), bool) if concatemers is None else concatemers, errors=errors
+    )
     if mode != "reference":
-        findings = replace(findings, denovo=scan_denovo(amplicons, threads, progress))
+        findings = replace(findings, denovo=scan_denovo(amplicons, threads, progress, bool(errors)))
         findings = replace(
             findings, denoised=looks_denoised(findings.rules) if denoised is None else denoised
         )
@@ -120,5 +144,5 @@ def with_reference(
 ) -> Findings:
     queries = np.flatnonzero(findings.rules.searchable)
     filled = fill_gaps(findings.amplicons.sequences, queries, reference, threads)
-    scores = scan_reference(filled.sequences, queries, reference, threads, progress)
+    scores = scan_reference(filled.sequences, queries, reference, threads, progress, bool(findings.errors))
     return replace(findings, reference=filled.as_given(scores))

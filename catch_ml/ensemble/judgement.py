@@ -110,6 +110,7 @@ class Judgement:
             "shipped": self.shipped,
             "mode": self.mode,
             "denoised": self.model.denoised,
+            "noisy": self.model.noisy,
             **self.operating_point,
             "training": self.model.training,
         }
@@ -127,7 +128,7 @@ class Judgement:
         return [
             Vote(title + suffix, *(f"{prefix}{detector.name}_{field}" for field in fields))
             for suffix, prefix, parents in panels
-            for detector in detectors_for(parents)
+            for detector in detectors_for(parents, self.model.noisy)
             for title, *fields in detector.votes
         ]
 

@@ -17,7 +17,8 @@ from catch_ml.ensemble.read_errors import looks_denoised
 from catch_ml.reference.database import Reference
 from catch_ml.reference.loading import load_reference
 from catch_ml.runtime.parallel import Progress, no_progress
-from catch_ml.tidying import Tidied, tidy
+from catch_ml.templates.pooling import tidy_noisy
+from catch_ml.tidying import tidy
 
 MAX_UNIQUES = 20_000_000  # over ten times the largest studies that users report
 _MOST = 0.5  # of the sequences, less misreadings: if more are unlike the reference, it is of another gene
@@ -33,6 +34,10 @@ _RAW_MODEL = (
 _DENOISED_MODEL = (
     "These look like raw reads, but this model learned from denoised sequences and may miss chimeras that "
     "have read errors; denoise first, or leave out --model."
+)
+_ACCURATE_MODEL = (
+    "These are noisy long reads, but this model learned from accurate ones and may take errors for "
+    "evidence; train it again on such reads, or leave out --model."
 )
 _WHY_MODE = {
     "combined": "parents are sought among the more abundant reads and in {}",
@@ -78,6 +83,7 @@ def judge(
     specificity: float | None,
     per_sample: bool,
     denoised: bool | None,
+    noisy: bool,
     threads: int | None,
     progress: Progress,
 ) -> Judgement:
@@ -85,11 +91,14 @@ def judge(
     mode, own_model = check_judging(
         mode=mode, reference=reference, model=model, specificity=specificity, progress=progress
     )
-    _check_reads(amplicons, mode)
+    _check_reads(amplicons, mode, noisy, own_model)
     database = None if mode == "denovo" else load_reference(reference, progress)
-    tidied = tidy(amplicons, threads)
-    as_denoised = False if own_model and not own_model.denoised else denoised
-    findings = _settle_mode(tidied, mode, database, reference, as_denoised, threads, progress)
+    tidied, errors = tidy_noisy(amplicons, threads, progress) if noisy else (tidy(amplicons, threads), None)
+    as_denoised = False if noisy or (own_model and not own_model.denoised) else denoised
+    start = Findings(
+        tidied.amplicons, tidied.joined_forms, errors=None if own_model and not own_model.noisy else errors
+    )
+    findings = _settle_mode(start, tidied.ranked, mode, database, reference, as_denoised, threads, progress)
 
     strays = findings.mode == "reference" and amplicons.has_abundances
     why = _WHY_MODE["strays" if strays else findings.mode].format(_name(reference))
@@ -100,8 +109,10 @@ def judge(
         warnings += _blindness(tidied.amplicons) or [_STRAYS] * (not tidied.ranked)
     elif reference:
         warnings += _check_own_reference(findings, findings.reference_fit, _name(reference))
-    chosen = own_model or Model.shipped(findings.mode, findings.denoised)
-    if findings.mode != "reference":
+    chosen = own_model or Model.shipped(findings.mode, findings.denoised, noisy)
+    if noisy:
+        warnings += [_ACCURATE_MODEL] * (not chosen.noisy)
+    elif findings.mode != "reference":
         denoised = looks_denoised(findings.rules) if denoised is None else denoised
         notices += [_DENOISED] * (denoised and chosen.denoised)
         warnings += [_RAW_MODEL if denoised else _DENOISED_MODEL] * (denoised != chosen.denoised)
@@ -110,7 +121,8 @@ def judge(
 
 
 def _settle_mode(
-    tidied: Tidied,
+    findings: Findings,
+    ranked: bool,
     mode: str,
     database: Reference | None,
     path: Path | None,
@@ -119,13 +131,12 @@ def _settle_mode(
     progress: Progress,
 ) -> Findings:
     """`auto` uses all that applies. A reference for another gene is refused, unless `auto` chose it."""
-    amplicons, concatemers = tidied.amplicons, tidied.joined_forms
-    among_reads = partial(examine, amplicons, "denovo", None, threads, progress, denoised, concatemers)
+    amplicons, known = findings.amplicons, (findings.concatemers, findings.errors)
+    among_reads = partial(examine, amplicons, "denovo", None, threads, progress, denoised, *known)
     if database is None:
         return among_reads()
     may_do_without = mode == "auto" and not path and amplicons.has_abundances
-    combined = mode == "combined" or (mode == "auto" and tidied.ranked)
-    findings = Findings(amplicons, concatemers)
+    combined = mode == "combined" or (mode == "auto" and ranked)
     try:
         if combined and not may_do_without:
             _probe(findings, database, _NEARLY_ALL, threads)
@@ -184,8 +195,10 @@ def _blindness(amplicons: Amplicons) -> list[str]:
     ]
 
 
-def _check_reads(amplicons: Amplicons, mode: str) -> None:
-    if mode in ("denovo", "combined") and not amplicons.has_abundances:
+def _check_reads(amplicons: Amplicons, mode: str, noisy: bool, own_model: Model | None) -> None:
+    if own_model and own_model.noisy and not noisy:
+        raise CatchError("the model learned from noisy long reads, and these are not; leave out --model")
+    if mode in ("denovo", "combined") and not amplicons.has_abundances and not noisy:
         raise NoAbundances(f"{mode} mode needs abundances, and none were found")
     if len(amplicons) > MAX_UNIQUES:
         raise CatchError(f"the limit is {MAX_UNIQUES:,} distinct sequences; split the study by sample")

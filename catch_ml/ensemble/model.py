@@ -37,13 +37,21 @@ def is_denoised(columns: Container[str]) -> bool:
     return "yield" in columns
 
 
-def shipped_name(mode: str, denoised: bool) -> str:
+def is_noisy(columns: Container[str]) -> bool:
+    """Whether features are those of noisy long reads."""
+    return "error_rate" in columns
+
+
+def shipped_name(mode: str, denoised: bool, noisy: bool = False) -> str:
     """Without abundances, denoised sequences need no model of their own."""
+    if noisy:
+        return f"{mode}-noisy"
     return f"{mode}-denoised" if denoised and mode != "reference" else mode
 
 
-SHIPPED = {shipped_name(mode, denoised): (mode, denoised) for denoised in (True, False) for mode in MODES}
-"""The mode of each shipped model, and whether it is for denoised sequences."""
+_KINDS = (True, False), (False, False), (False, True)
+SHIPPED = {shipped_name(mode, *kind): (mode, *kind) for kind in _KINDS for mode in MODES}
+"""The mode of each shipped model, and whether it is for denoised sequences, and for noisy reads."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +75,11 @@ class Model:
     def denoised(self) -> bool:
         """Whether it learned from denoised sequences, and so judges joins one or two bases from a parent."""
         return is_denoised(self.columns)
+
+    @property
+    def noisy(self) -> bool:
+        """Whether it learned from noisy long reads, such as Nanopore's."""
+        return is_noisy(self.columns)
 
     def probability(self, features: pd.DataFrame) -> Floats:
         """The calibrated chance that each row of a feature matrix is a chimera."""
@@ -130,10 +143,10 @@ class Model:
         )
 
     @classmethod
-    def shipped(cls, mode: str, denoised: bool = False) -> Model:
+    def shipped(cls, mode: str, denoised: bool = False, noisy: bool = False) -> Model:
         if mode not in MODES:
             raise CatchError(f"the shipped models are {', '.join(MODES)}, not {mode!r}")
-        return cls.load(bundled("models") / shipped_name(mode, denoised))
+        return cls.load(bundled("models") / shipped_name(mode, denoised, noisy))
 
     def __repr__(self) -> str:
         return f"<Model: {self.mode}, {len(self.machine.coefficients)} support vectors>"

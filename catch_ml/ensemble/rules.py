@@ -14,7 +14,9 @@ from catch_ml.detectors.engine.fitting import RAGGED_BASES
 from catch_ml.detectors.scans.denovo import home_samples
 from catch_ml.ensemble.features.denovo import Cases
 from catch_ml.ensemble.features.fit import NEAR_EDITS, Fit
+from catch_ml.ensemble.features.noisy import as_placed, leaves_only_errors
 from catch_ml.ensemble.features.reference import resembles_reference
+from catch_ml.templates.errors import Errors
 
 REASONS = ("concatemer", "not judged", "vouched for", "copy", "model")
 
@@ -41,6 +43,7 @@ class Rules:
     reference_fit: Fit | None
     denoised: bool
     across_samples: bool
+    errors: Errors | None = None
 
     def decide(self, probabilities: Floats, cutoff: float) -> pd.DataFrame:
         """The verdicts, given a model's probabilities for the cases that are `in_doubt`.
@@ -69,8 +72,11 @@ class Rules:
 
     @cached_property
     def searchable(self) -> Flags:
-        """The cases to seek in a reference."""
-        return np.isin(self.notes, ["", _UNLIKE_REFERENCE]) & ~self.copy
+        """The cases to seek in a reference. A noisy read that is plainly a join of templates needs none."""
+        open_cases = np.isin(self.notes, ["", _UNLIKE_REFERENCE]) & ~self.copy
+        if self.errors and self.denovo_fit:
+            open_cases &= ~leaves_only_errors(self.denovo_fit, self.errors) | (self.cases.reads > 1)
+        return open_cases
 
     @cached_property
     def concatemer(self) -> Flags:
@@ -110,6 +116,10 @@ class Rules:
             here, at_home = (case_of[closest, samples] - 1 for samples in (self.cases.samples, homes))
             closest = np.where(here >= 0, here, at_home)
         near = self.copy | self._within(_ERROR_SHARE * self.lengths)
+        if self.errors:
+            near = self.errors.explain(as_placed(self.denovo_fit)) & (
+                self.amplicons.sizes[self.cases.rows] == 1
+            )
         return np.where(near & ~self.vouched_for, closest, own)
 
     @cached_property
@@ -123,9 +133,9 @@ class Rules:
         return vouched
 
     def _within(self, edits: ArrayLike) -> Flags:
-        """Denoised sequences have no read errors left, so each stands for itself."""
+        """Denoised sequences have no read errors left, and noisy copies are pooled: each stands for itself."""
         fit = self.denovo_fit
-        if not fit or self.denoised:
+        if not fit or self.denoised or self.errors:
             return np.zeros(len(self.lengths), bool)
         return (
             fit.found

@@ -25,6 +25,7 @@ class Method(NamedTuple):
     summary: str
     qualities: bool = False
     needs_kalign: bool = False
+    noisy: bool = False  # it takes noisy long reads as they are
     members: bool = True  # all reads of a sequence go to one feature
 
     @property
@@ -39,6 +40,7 @@ METHODS = {
     ),
     "deblur": Method("asv.deblur", "subtract a fixed error profile (approximation)", members=False),
     "med": Method("asv.med", "minimum entropy decomposition; removes no chimeras"),
+    "consensus": Method("asv.consensus", "gather noisy long reads (Nanopore) into templates", noisy=True),
     "uparse": Method("otu.uparse", "greedy clustering that drops chimeras (approximation)"),
     "uclust": Method("otu.uclust", "greedy clustering by abundance; removes no chimeras"),
     "cd-hit": Method("otu.longest_first", "greedy by length, to the closest centroid"),
@@ -64,6 +66,10 @@ CHEN_THRESHOLDS = "0.01:0.10"
 _STEP, _MOST_THRESHOLDS = 0.01, 100  # the step of Chen et al.; more than a study can use
 _MAX_THRESHOLD = 0.5  # a larger number is an identity, given by mistake
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def default_method(noisy: bool) -> str:
+    return "consensus" if noisy else "unoise3"
 
 
 def load_method(name: str) -> Callable[..., Found]:

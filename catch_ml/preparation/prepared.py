@@ -110,7 +110,7 @@ class Prepared(Result):
         )
 
     def as_study(self) -> Study:
-        study = study_of(self.amplicons, qualities=self.qualities)
+        study = replace(study_of(self.amplicons, qualities=self.qualities), noisy=self.noisy)
         if self._subfolders:
             study.warnings.append(f"{TAKEN_TOGETHER}; give each value of by_amplicon in turn.")
         return study

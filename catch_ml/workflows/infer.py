@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from catch_ml.alignment.encoding import pack
 from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import Qualities
@@ -18,19 +19,28 @@ from catch_ml.inference.methods import (
     CHEN_THRESHOLDS,
     METHODS,
     Thresholds,
+    default_method,
     load_method,
     settings_of,
     thresholds_of,
 )
 from catch_ml.inference.result import Inference, Sweep
 from catch_ml.runtime.parallel import Progress, no_progress, thread_count
-from catch_ml.tidying.steps import trim
-from catch_ml.workflows.inputs import Counts, Input, read_study
+from catch_ml.tidying.steps import Trimmed, trim
+from catch_ml.workflows.inputs import Counts, Input, is_noisy_study, read_study
+
+_FEW_COPIES = (
+    "Few reads may be exact copies of each other: remove primers, filter by quality and cut to one length "
+    "first, or cluster with --method uclust."
+)
+_TOO_RARE = (
+    "The other organisms have too few reads for a consensus; give all samples at once, or sequence deeper."
+)
 
 
 def infer(
     reads: Input,
-    method: str = "unoise3",
+    method: str | None = None,
     *,
     keep_primers: bool = False,
     qualities: Qualities | None = None,
@@ -45,7 +55,7 @@ def infer(
     reads
         The result of `predict`, the folder that it wrote, or anything that `read_study` takes.
     method
-        One of `catch_ml.inference.methods.METHODS`.
+        One of `catch_ml.inference.methods.METHODS`. By default `unoise3`, or `consensus` for noisy long reads.
     keep_primers
         Neither look for primers nor cut them off.
     qualities
@@ -70,9 +80,14 @@ def sweep(reads: Input, method: str, thresholds: Thresholds = CHEN_THRESHOLDS, *
     return Sweep(dict(zip(rising, results[::-1], strict=True)))
 
 
+def method_for(study: Study, method: str | None) -> str:
+    """The user's choice, or else the one that suits the reads."""
+    return method.lower() if method else default_method(is_noisy_study(study))
+
+
 def _infer_each(
     reads: Input,
-    method: str,
+    method: str | None,
     variants: list[dict[str, float]],
     keep_primers: bool = False,
     qualities: Qualities | None = None,
@@ -81,9 +96,12 @@ def _infer_each(
     **given: Any,
 ) -> Iterator[Inference]:
     counts = {name: given.pop(name) for name in Counts.__annotations__ if name in given}
-    method, threads = method.lower(), thread_count(threads)
-    settings = [settings_of(method, given | variant) for variant in variants]
+    threads = thread_count(threads)
+    if method:
+        settings_of(method.lower(), given | variants[0])  # fail early
     study = read_study(reads, progress=progress, **counts)
+    method = method_for(study, method)
+    settings = [settings_of(method, given | variant) for variant in variants]
     origin, amplicons = study.origin or study, study.amplicons
     qualities = (study.qualities or qualities) if METHODS[method].qualities else None
     if METHODS[method].qualities and qualities is None:
@@ -92,7 +110,12 @@ def _infer_each(
         raise CatchError(
             "these qualities belong to other reads; leave them out, and give the result of prepare"
         )
-    trimmed = trim(amplicons, qualities, threads, keep_primers, mixed=False)
+    if METHODS[method].noisy:  # it cuts and turns the reads itself
+        trimmed = Trimmed(
+            replace(amplicons, unique_of_record=np.arange(len(amplicons))), pack([]), None, [], []
+        )
+    else:
+        trimmed = trim(amplicons, qualities, threads, keep_primers, mixed=False)
     memo: dict[str, Any] = {}
     for each in settings:
         job = Job(trimmed.amplicons, trimmed.packed, trimmed.qualities, threads, progress, memo)
@@ -115,13 +138,16 @@ def _by_record(features: Longs, study: Study) -> Longs:
 
 def _find_features(job: Job, method: str, settings: dict[str, Any], study: Study) -> Inference:
     amplicons = job.amplicons
-    if METHODS[method].unit == "ASV" and not amplicons.has_abundances:
+    noisy = METHODS[method].noisy
+    if METHODS[method].unit == "ASV" and not amplicons.has_abundances and not noisy:
         raise CatchError(
             f"{study.name}: no abundances found (every read is unique), and {method} needs them; "
-            "give counts with --table or ;size=N, or cluster with --method uclust"
+            "give counts with --table or ;size=N, cluster with --method uclust, or use --method "
+            "consensus for Nanopore reads"
         )
     job.steps["input"] = amplicons.depths
-    features, members = infer_by_kind(job, partial(load_method(method), **settings))
+    find = partial(load_method(method), **settings)
+    features, members = find(job)[::2] if noisy else infer_by_kind(job, find)
     of_unique = members if METHODS[method].members else None
     job.steps["in features"] = features.depths
     kept, given = int(features.sizes.sum()), int(amplicons.sizes.sum())
@@ -129,8 +155,7 @@ def _find_features(job: Job, method: str, settings: dict[str, Any], study: Study
         job.warnings.append(f"{study.name} holds no reads.")
     elif 3 * kept < given:
         job.warnings.append(
-            f"{method} kept only {kept:,} of {given:,} reads. Few reads may be exact copies of each other: "
-            "remove primers, filter by quality and cut to one length first, or cluster with --method uclust."
+            f"{method} kept only {kept:,} of {given:,} reads. {_TOO_RARE if noisy else _FEW_COPIES}"
         )
     return Inference(
         features,

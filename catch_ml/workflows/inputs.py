@@ -18,6 +18,7 @@ from catch_ml.formats.sources import Location, Source, only_path
 from catch_ml.formats.study import Result, Study, as_counted, join_sources, study_of
 from catch_ml.formats.tsv import formulas_in
 from catch_ml.runtime.parallel import Progress, no_progress
+from catch_ml.tidying.noise import looks_noisy
 
 if TYPE_CHECKING:
     from Bio.SeqRecord import SeqRecord
@@ -79,6 +80,10 @@ def read_unscreened(reads: Input, **options: Any) -> Study:
         name = only_path(reads) or "the input"
         raise CatchError(f"{name}: holds the results of predict; give the input that predict was given")
     return study
+
+
+def is_noisy_study(study: Study) -> bool:
+    return study.noisy or looks_noisy(study.amplicons.sequences, study.amplicons.sizes)
 
 
 def _of_object(reads: Amplicons | Study | Result) -> Study:

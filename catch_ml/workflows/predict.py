@@ -33,7 +33,7 @@ from catch_ml.report.explanation import Explanation, explain, find_record
 from catch_ml.report.files import MULTIQC, REPORT, write_report
 from catch_ml.runtime.parallel import Progress, no_progress, on_scheduler
 from catch_ml.tidying.dereplication import of_part
-from catch_ml.workflows.inputs import Counts, Input, read_unscreened
+from catch_ml.workflows.inputs import Counts, Input, is_noisy_study, read_unscreened
 
 _UCHIMEOUT, _ACCNOS = "uchimeout.tsv", "chimeras.accnos"
 
@@ -96,7 +96,8 @@ def predict(
                 "make a count table with mothur's count.seqs and give it with --table"
             )
         try:
-            judgement = judge(study.amplicons, **settings, threads=threads, progress=progress)
+            noisy = not denoised and is_noisy_study(study)
+            judgement = judge(study.amplicons, **settings, noisy=noisy, threads=threads, progress=progress)
         except NoAbundances as error:
             raise NoAbundances(
                 f"{study.name}: no abundances found (every read is unique); give counts with --table or "

@@ -20,8 +20,9 @@ from catch_ml.formats.labels import named_samples
 from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.tsv import check_exact
-from catch_ml.inference.methods import METHODS, settings_of
+from catch_ml.inference.methods import METHODS, default_method, settings_of
 from catch_ml.preparation.gathering import prepare_samples
+from catch_ml.preparation.noisy_survey import noisy_first_reads
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
 from catch_ml.report.files import MULTIQC, REPORT
@@ -40,7 +41,7 @@ def run(
     reads: Location | Iterable[Location],
     output: Location | None = None,
     *,
-    method: str = "unoise3",
+    method: str | None = None,
     chimeras: str = "before",
     mode: str = "auto",
     reference: Location | None = None,
@@ -77,7 +78,9 @@ def run(
     **settings
         Those of `prepare` and those of the method.
     """
-    method = method.lower()
+    layout = find_samples(reads)
+    noisy = bool(noisy_first_reads(layout))
+    method = method.lower() if method else default_method(noisy)
     given = [name for name, value in settings.items() if value is not None]
     check_settings(f"run with {method}", given, [*READ_SETTINGS, *settings_of(method, {})])
     for_reads = {name: settings.pop(name) for name in READ_SETTINGS if name in settings}
@@ -93,7 +96,6 @@ def run(
         "reference": None if reference is None else Path(reference),
         "model": Path(model) if isinstance(model, str | os.PathLike) else model,
     }
-    layout = find_samples(reads)
     _, given_model = check_judging(**judging, specificity=specificity, progress=progress)
     own_filter = "keep_chimeras" in method_settings and "keep_chimeras" not in given
     if chimeras == "after" and own_filter and (given_model.denoised if given_model else mode != "reference"):
@@ -108,12 +110,16 @@ def run(
 
     sharing: dict[str, Any] = {"threads": threads, "progress": progress}
     screening = Screening(judging, {"specificity": specificity, **sharing})
+    with_qualities = METHODS[method].qualities or not noisy  # those of noisy reads can take a gigabyte
 
     def prepared() -> Stage:
-        return preparation_stage(prepare_samples(layout, read_settings, threads, progress))
+        return preparation_stage(prepare_samples(layout, read_settings, threads, progress), with_qualities)
 
     def screened() -> Stage:
-        return screening.without_chimeras(stage, denoised=denoises and chimeras == "after")
+        after = chimeras == "after"
+        return screening.without_chimeras(
+            stage, denoised=denoises and after, noisy=noisy and not (denoises and after)
+        )
 
     def screened_again() -> Stage:
         return screening.without_near_joins(stage, notes["chimeras"], set_aside)
@@ -123,7 +129,11 @@ def run(
 
     files = [[lane.sample, *lane.files] for lane in layout.lanes]
     steps: list[tuple[str, object, Callable[[], Stage]]] = [
-        ("preparation", [files, layout.notices, layout.named_by_user, asdict(read_settings)], prepared),
+        (
+            "preparation",
+            [files, layout.notices, layout.named_by_user, asdict(read_settings), with_qualities],
+            prepared,
+        ),
         ("inference", [method, method_settings], inferred),
     ]
     verdicts_from = [judging, specificity, bundled("models")]

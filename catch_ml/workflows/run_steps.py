@@ -13,8 +13,11 @@ from catch_ml.workflows.lost_reads import Dropped, dropped_by_method, lost_seque
 from catch_ml.workflows.stages import Notes, Part, Stage, for_each_amplicon, is_tiny
 
 
-def preparation_stage(prepared: Prepared) -> Stage:
-    parts = {name: Part(own.amplicons, own.qualities) for name, own in prepared.by_amplicon.items()}
+def preparation_stage(prepared: Prepared, with_qualities: bool) -> Stage:
+    parts = {
+        name: Part(own.amplicons, own.qualities if with_qualities else None)
+        for name, own in prepared.by_amplicon.items()
+    }
     whole = prepared.summary
     summary = {name: whole[name] for name in ("sequences", "dropped", "parameters")}
     summary["amplicons"] = {

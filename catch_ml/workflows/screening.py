@@ -35,14 +35,14 @@ class Screening:
     judging: Mapping[str, Any]
     others: Mapping[str, Any]
 
-    def without_chimeras(self, before: Stage, denoised: bool) -> Stage:
+    def without_chimeras(self, before: Stage, denoised: bool, noisy: bool) -> Stage:
         """An amplicon that is unlike the chosen reference is judged by the defaults, unless all are."""
         numbers, by_sample = count(1), []
         misfits: dict[str, str] = {}
         candidates = sum(len(part.amplicons) > 0 for part in before.parts.values())
 
         def work(name: str, reads: Amplicons) -> tuple[Part, Notes]:
-            study = _numbered(reads, numbers)
+            study = replace(_numbered(reads, numbers), noisy=noisy)
             try:
                 prediction = predict(study, **self.judging, denoised=denoised, **self.others)
             except UnlikeReference as error:

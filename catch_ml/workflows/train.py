@@ -114,6 +114,13 @@ def train(
         judgements.append(predict(study, mode=mode, denoised=denoised, **shared).judgement)
         mode = judgements[-1].mode  # the first community settles `auto` for all
     denoised = all(found.findings.denoised for found in judgements)
+    noisy = judgements[0].model.noisy
+    if any(found.model.noisy != noisy for found in judgements):
+        raise CatchError(
+            "some of the files hold noisy long reads and some do not; train a model for each kind"
+        )
+    if noisy and members:
+        raise CatchError("noisy long reads cannot be labelled from --mock-reference; give --labels")
     communities = []
     for study, found, truth in zip(studies, judgements, truths, strict=True):
         records = pd.DataFrame(
@@ -127,11 +134,11 @@ def train(
         findings = replace(found.findings, denoised=denoised)
         communities.append(_Community.of(study.name, findings, records.drop_duplicates()))
     own = _checked(communities)
-    examples = _beside_shipped(own, shipped_examples(mode, denoised)) if shipped_data else own
+    examples = _beside_shipped(own, shipped_examples(mode, denoised, noisy)) if shipped_data else own
     model, held_out = fit_model(
         examples, mode, specificity=specificity, trials=trials, seed=seed, threads=threads, progress=progress
     )
-    shipped = Model.shipped(mode, denoised)
+    shipped = Model.shipped(mode, denoised, noisy)
     figures = {
         "this model": _agreement(communities, held_out[: len(own)], model.operating_point()),
         "shipped model": _agreement(

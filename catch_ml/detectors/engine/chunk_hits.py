@@ -20,19 +20,27 @@ _MIN_HOLDERS = 4096  # here common words must count in full, as they do for UCHI
 
 
 def add_chunk_hits(
-    search: Search, evidence: Evidence, eligible: Longs, strictly_eligible: Longs, copies: Longs
+    search: Search,
+    evidence: Evidence,
+    eligible: Longs,
+    strictly_eligible: Longs,
+    copies: Longs,
+    noisy: bool = False,
 ) -> None:
     """Fill `evidence.hits` for a pool of the first `eligible` ranks, and for a smaller one.
 
     `copies` counts, by rank, the near copies that UCHIME has in the larger pool and we leave out.
-    They take up places among the hits.
+    They take up places among the hits. Errors give most `noisy` reads a short segment, so they are not
+    searched again.
     """
     best = np.empty((2, HITS_PER_CHUNK + 1), np.int64)
-    _add_all(search, evidence, np.column_stack([eligible, strictly_eligible]), copies, best)
+    _add_all(search, evidence, np.column_stack([eligible, strictly_eligible]), copies, best, not noisy)
 
 
 @kernel
-def _add_all(search: Search, evidence: Evidence, pools: Longs, copies: Longs, best: Longs) -> None:
+def _add_all(
+    search: Search, evidence: Evidence, pools: Longs, copies: Longs, best: Longs, again: bool
+) -> None:
     for query in range(len(evidence.queries)):
         read, hits, count = read_at(evidence, query), evidence.hits[query], evidence.counts[query]
         if count < 2:
@@ -41,7 +49,7 @@ def _add_all(search: Search, evidence: Evidence, pools: Longs, copies: Longs, be
         shorter = min(bimera.last_cut, len(read.bases) - bimera.first_cut)
         gain = read.edits[closest_parent(read, (1 << count) - 1), len(read.bases)] - bimera.edits
         could_be_flagged = gain >= 2 or (gain == 1 and bimera.edits == 0)
-        if could_be_flagged and shorter < _SHORT_SEGMENT * len(read.bases):
+        if again and could_be_flagged and shorter < _SHORT_SEGMENT * len(read.bases):
             evidence.counts[query] = _search_chunks(read, search, count, pools[query], copies, best, hits)
         else:
             for candidate in range(count):

@@ -31,6 +31,7 @@ class Detector:
     Field `f` of `row_type` becomes column `{name}_{f}`. De novo, `may_parent(parent reads, query
     reads)` narrows the candidates, and reads flagged in the field `bars_parents` are left out.
     One that is `only` for the reference is given that first: `score(reference, evidence, candidates, rows)`.
+    It runs on `accurate` reads, on `noisy` ones, or on `any`.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Detector:
     may_parent: Callable[[Longs, Longs], Flags] = lambda parent, query: parent >= 2 * query
     bars_parents: str | None = None
     votes: tuple[Vote, ...] = ()
+    reads: Literal["accurate", "noisy", "any"] = "accurate"
 
     def rows(self, evidence: Evidence, allowed: Flags, reference: object = None) -> Structs:
         """`allowed` is queries by candidates, and may leave out unused columns."""

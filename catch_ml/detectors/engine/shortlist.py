@@ -22,6 +22,7 @@ from catch_ml.detectors.engine.fitting import RAGGED_BASES, best_bimera, closest
 from catch_ml.runtime.jit import kernel, step, typed
 
 POOL_WORD = 16  # bases: among reads of one gene, shorter words are held by nearly all
+NOISY_WORD = 12  # at one error in ten, a third of these are still whole
 _PARTS = 6  # prefixes and suffixes that each nominate a parent
 _MAX_SHORTLIST = 16  # the 12 nominees of `_PARTS`, and four for the edits that they leave
 _GLANCE = 16  # a first look credits one in so many of the holders that a search may
@@ -44,10 +45,12 @@ class Search(NamedTuple):
     nominees: Longs
 
 
-def new_search(sequences: Packed, index: WordIndex, stride: int, max_holders: int, longest: int) -> Search:
+def new_search(
+    sequences: Packed, index: WordIndex, stride: int, max_holders: int, longest: int, noisy: bool = False
+) -> Search:
     words = np.empty(longest + index.word_length, np.int32)
     tally, nominees = np.empty(len(index.members), np.int32), np.empty(2 * _PARTS, np.int64)
-    return Search(sequences, index, stride, max_holders, new_aligner(longest), words, tally, nominees)
+    return Search(sequences, index, stride, max_holders, new_aligner(longest, noisy), words, tally, nominees)
 
 
 def gather_evidence(search: Search, queries: Longs, eligible: Longs, reads: Packed | None = None) -> Evidence:

@@ -29,6 +29,7 @@ def scan_reference(
     reference: Reference,
     threads: int | None = None,
     progress: Progress = no_progress,
+    noisy: bool = False,
 ) -> pd.DataFrame:
     """Every detector's columns, with a row per sequence; only the `queries` among them are scored.
 
@@ -36,10 +37,10 @@ def scan_reference(
     """
     lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
     longest = int(lengths.max(initial=reference.sequences.longest))
-    panel, turned = Panel("reference", len(sequences)), np.zeros(len(sequences), bool)
+    panel, turned = Panel("reference", len(sequences), noisy), np.zeros(len(sequences), bool)
     parts = query_batches(queries, lengths)
     tasks = [[sequences[row] for row in batch.tolist()] for batch in parts]
-    results = spread(partial(_score, longest), [reference], tasks, threads)
+    results = spread(partial(_score, longest, noisy), [reference], tasks, threads)
     done = 0
     for batch, (rows, flags) in zip(parts, results, strict=True):
         panel.store(batch, rows)
@@ -53,18 +54,18 @@ def scan_few(sequences: list[str], reference: Reference, threads: int | None) ->
     return Context().run(scan_reference, sequences, np.arange(len(sequences)), reference, threads)
 
 
-def _score(longest: int, reference: Reference, sequences: list[str]) -> tuple[Rows, Flags]:
+def _score(longest: int, noisy: bool, reference: Reference, sequences: list[str]) -> tuple[Rows, Flags]:
     """The detectors' rows for a batch, and which of its sequences were turned."""
     reads, queries, index = pack(sequences), np.arange(len(sequences)), reference.word_index
     max_holders = max(_MIN_HOLDERS, int(_HOLDER_SHARE * len(index.members)))
-    search = new_search(reference.sequences, index, _STRIDE, max_holders, longest)
+    search = new_search(reference.sequences, index, _STRIDE, max_holders, longest, noisy)
     turned = np.zeros(len(queries), bool)
     _face_reference(reads, index, search.words, np.empty(longest, np.uint8), turned)
     everyone = np.full(len(queries), len(index.members))
     evidence = gather_evidence(search, queries, everyone, reads)
-    add_chunk_hits(search, evidence, everyone, 0 * everyone, np.zeros(len(index.members), np.int64))
-    allowed = evidence.parents >= 0
-    return {each.name: each.rows(evidence, allowed, reference) for each in detectors_for("reference")}, turned
+    add_chunk_hits(search, evidence, everyone, 0 * everyone, np.zeros(len(index.members), np.int64), noisy)
+    allowed, detectors = evidence.parents >= 0, detectors_for("reference", noisy)
+    return {each.name: each.rows(evidence, allowed, reference) for each in detectors}, turned
 
 
 @kernel

@@ -20,7 +20,7 @@ from catch_ml.core.letters import MIN_JUDGED
 from catch_ml.detectors.engine.chunk_hits import add_chunk_hits
 from catch_ml.detectors.engine.evidence import query_batches
 from catch_ml.detectors.engine.fitting import RAGGED_BASES
-from catch_ml.detectors.engine.shortlist import POOL_WORD, Search, gather_evidence, new_search
+from catch_ml.detectors.engine.shortlist import NOISY_WORD, POOL_WORD, Search, gather_evidence, new_search
 from catch_ml.detectors.mosaic import MOSAIC
 from catch_ml.detectors.panel import Panel, Rows, detectors_for
 from catch_ml.detectors.uchime import STRICT_SKEW, UCHIME
@@ -77,13 +77,13 @@ def home_samples(amplicons: Amplicons) -> tuple[Longs, Longs]:
 
 
 class _Scan:
-    def __init__(self, amplicons: Amplicons) -> None:
-        self.amplicons = amplicons
+    def __init__(self, amplicons: Amplicons, noisy: bool) -> None:
+        self.amplicons, self.noisy = amplicons, noisy
         self.sequences = pack(amplicons.sequences)
         self.home, self.peak = home_samples(amplicons)
         self.by_sample = amplicons.counts.tocsc()
         self.is_parent, self.is_copy = np.zeros((2, len(amplicons)), bool)
-        self.panel = Panel("denovo", len(amplicons))
+        self.panel = Panel("denovo", len(amplicons), noisy)
 
     def plan(self, band: Longs) -> list[_Task]:
         tasks, lengths, remote = [], self.amplicons.lengths, remote_threads()
@@ -97,7 +97,7 @@ class _Scan:
                 parts = np.array_split(queries, max(shares, 1))
             elif len(queries) > len(band) / 4:
                 # With several samples, threads take one each and index it themselves.
-                pool = pool._replace(word_index=build_index(self.sequences, pool.members, POOL_WORD))
+                pool = pool._replace(word_index=_index(self.sequences, pool, self.noisy))
                 parts = query_batches(queries, lengths)
             tasks += [_Task(part, self.peak[part], lengths[part], pool) for part in parts]
         return tasks
@@ -122,36 +122,40 @@ class _Scan:
         copies = np.searchsorted(sources, members, "right") - np.searchsorted(sources, members)
         barred = {
             detector.name: self.panel.rows[detector.name][detector.bars_parents][members]
-            for detector in detectors_for("denovo")
+            for detector in detectors_for("denovo", self.noisy)
             if detector.bars_parents
         }
         return _Pool(self.amplicons.depths[sample], members, reads[order], standing[order], copies, barred)
 
 
-def _run(longest: int, sequences: Packed, task: _Task) -> list[_Scored]:
+def _index(sequences: Packed, pool: _Pool, noisy: bool) -> WordIndex:
+    return build_index(sequences, pool.members, NOISY_WORD if noisy else POOL_WORD)
+
+
+def _run(longest: int, noisy: bool, sequences: Packed, task: _Task) -> list[_Scored]:
     pool = task.pool
     if not len(pool.members):
         return [_Scored(task.queries, {}, np.zeros(len(task.queries), bool))]
-    index = pool.word_index or build_index(sequences, pool.members, POOL_WORD)
-    search = new_search(sequences, index, _STRIDE, _MAX_HOLDERS, longest)
+    index = pool.word_index or _index(sequences, pool, noisy)
+    search = new_search(sequences, index, _STRIDE, _MAX_HOLDERS, longest, noisy)
     scored = []
     for batch in query_batches(np.arange(len(task.queries)), task.lengths):
         queries, reads = task.queries[batch], task.reads[batch]
-        rows = _score(queries, reads, pool, search)
+        rows = _score(queries, reads, pool, search, noisy)
         scored.append(_Scored(queries, rows, _is_artefact(rows[MOSAIC.name], reads, pool)))
     return scored
 
 
-def _score(queries: Longs, reads: Longs, pool: _Pool, search: Search) -> Rows:
+def _score(queries: Longs, reads: Longs, pool: _Pool, search: Search, noisy: bool) -> Rows:
     eligible, strictly_eligible = (
         np.searchsorted(-pool.standing, -skew * reads, "right") for skew in (SKEW, STRICT_SKEW)
     )
     evidence = gather_evidence(search, queries, eligible)
-    add_chunk_hits(search, evidence, eligible, strictly_eligible, pool.copies)
+    add_chunk_hits(search, evidence, eligible, strictly_eligible, pool.copies, noisy)
     found = evidence.parents[:, : evidence.counts.max()] >= 0
     ranks = np.where(found, evidence.ranks[:, : found.shape[1]], 0)
     parent_reads, rows = pool.reads[ranks], {}
-    for detector in detectors_for("denovo"):
+    for detector in detectors_for("denovo", noisy):
         allowed = found & detector.may_parent(parent_reads, reads[:, None])
         if detector.bars_parents:
             allowed &= ~pool.barred[detector.name][ranks]
@@ -176,13 +180,13 @@ def _is_artefact(fit: Structs, reads: Longs, pool: _Pool) -> Flags:
 
 
 def scan_denovo(
-    amplicons: Amplicons, threads: int | None = None, progress: Progress = no_progress
+    amplicons: Amplicons, threads: int | None = None, progress: Progress = no_progress, noisy: bool = False
 ) -> pd.DataFrame:
     """Every detector's columns, with a row per sequence. Parents are given as rows of `amplicons`."""
-    scan = _Scan(amplicons)
+    scan = _Scan(amplicons, noisy)
     judged = np.flatnonzero((amplicons.lengths >= MIN_JUDGED) & (scan.peak > 0))
     bands = np.frexp(scan.peak[judged])[1]
-    work = partial(_run, int(amplicons.lengths.max(initial=1)))
+    work = partial(_run, int(amplicons.lengths.max(initial=1)), noisy)
     done = 0
     for band in np.unique(bands)[::-1]:
         tasks = scan.plan(judged[bands == band])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from catch_ml.ensemble.features.fit import NEAR_EDITS, log_count
 from catch_ml.ensemble.features.reference import PREFIX, WORST_COMPANY
 from catch_ml.ensemble.findings import Findings
-from catch_ml.ensemble.model import bundled, is_denoised, shipped_name
+from catch_ml.ensemble.model import bundled, is_denoised, is_noisy, shipped_name
 
 # Rows of one `group` stay in one fold. Every other column is a feature.
 BOOKKEEPING = ["chimera", "weight", "group"]
@@ -42,12 +42,16 @@ def examples_of(findings: Findings, labels: ArrayLike, groups: ArrayLike) -> pd.
     inherits = (rules.sources != np.arange(len(labels))) & chimera[rules.sources]
     usable = (chimera | (labels == "good")) & rules.in_doubt & ~inherits
     weight = usable * (1000 / (usable.sum() + 100)) ** _SIZE_DAMPING  # one of 900 rows weighs 1 a row
+    if findings.errors:  # a template's verdict is that of all its reads
+        weight = weight * np.sqrt(findings.cases.reads)
     bookkeeping = pd.DataFrame({"chimera": chimera, "weight": weight, "group": groups})
     features = findings.features
     if findings.denoised:
         wanted = [PREFIX + name for name in _REFERENCE_FEATURES_WHEN_DENOISED]
         features = features[[name for name in features if name in wanted or not name.startswith(PREFIX)]]
-    if not findings.denovo_fit:  # a model clips its features to the range that it learned from
+    if (
+        not findings.denovo_fit and not findings.errors
+    ):  # a model clips its features to the range that it learned from
         features = features.assign(
             **{name: features[name].clip(upper=most) for name, most in WORST_COMPANY.items()}
         )
@@ -60,6 +64,8 @@ def thinned(examples: pd.DataFrame, rows: int, rng: Generator) -> pd.DataFrame:
     explained = examples.filter(regex="gain_share$").max(axis=1).to_numpy()
     hard = np.where(examples["chimera"], explained < 0.8, explained > 0)
     favour = np.ones(len(examples))
+    if is_noisy(examples):  # templates are few, and matter most
+        favour = np.exp(examples["reads"].to_numpy())
     if is_denoised(examples):
         hard |= examples["single_edits"].to_numpy() <= log_count(NEAR_EDITS, NEAR_EDITS)
         # Abundant joins and their look-alikes are few, and matter most.
@@ -78,7 +84,7 @@ def write_examples(path: Path, communities: Sequence[pd.DataFrame]) -> None:
     np.savez_compressed(path, **{name: table[name].to_numpy(kinds.get(name, np.float16)) for name in table})
 
 
-def shipped_examples(mode: str, denoised: bool = False) -> pd.DataFrame:
-    with np.load(bundled("training_data") / f"{shipped_name(mode, denoised)}.npz") as arrays:
+def shipped_examples(mode: str, denoised: bool = False, noisy: bool = False) -> pd.DataFrame:
+    with np.load(bundled("training_data") / f"{shipped_name(mode, denoised, noisy)}.npz") as arrays:
         table = pd.DataFrame(dict(arrays))
     return table.astype({name: np.float32 for name in table if name not in BOOKKEEPING})

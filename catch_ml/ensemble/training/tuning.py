@@ -13,19 +13,23 @@ from threadpoolctl import threadpool_limits
 
 from catch_ml.core.arrays import Flags, Floats, Longs
 from catch_ml.core.errors import CatchError
-from catch_ml.ensemble.model import Model, is_denoised, shipped_name
+from catch_ml.ensemble.model import Model, is_denoised, is_noisy, shipped_name
 from catch_ml.ensemble.training.estimators import PearsonSVC
 from catch_ml.ensemble.training.examples import BOOKKEEPING
 from catch_ml.runtime.parallel import Progress, no_progress, thread_count
 
 # A reference alone separates the classes less well, so the last false calls cost more chimeras to avoid.
 # Among ASVs, some rare strains and gene copies cannot be told from near joins, which far outnumber them.
+# Most good noisy reads are pooled into templates, so the models see only those that are in doubt.
 DEFAULT_SPECIFICITY = {
     "denovo": 0.9995,
     "combined": 0.999,
     "reference": 0.997,
     "denovo-denoised": 0.9975,
     "combined-denoised": 0.995,
+    "denovo-noisy": 0.997,
+    "combined-noisy": 0.997,
+    "reference-noisy": 0.997,
 }
 DEFAULT_TRIALS = 20  # three settings need few, and each trial fits three models
 _FOLDS, _TUNING_FOLDS = 5, 3  # the usual five for the figures, and fewer for the many trials
@@ -81,7 +85,7 @@ def fit_model(
     progress: Progress = no_progress,
 ) -> tuple[Model, Floats]:
     """The model, and each row's held-out probability. Rows without weight only get the latter."""
-    target = specificity or DEFAULT_SPECIFICITY[shipped_name(mode, is_denoised(examples))]
+    target = specificity or DEFAULT_SPECIFICITY[shipped_name(mode, is_denoised(examples), is_noisy(examples))]
     trials, labelled = trials or DEFAULT_TRIALS, examples[examples["weight"] > 0]
     features, chimera, weights = _arrays(examples)
     # One BLAS thread per fold: sums then run in one order, whatever the number of threads.

@@ -1,0 +1,1 @@
+"""Noisy long reads never repeat, so they are gathered into templates, each with its consensus."""

@@ -1,0 +1,42 @@
+"""Which of the proposed templates stand for a molecule of their own."""
+
+from typing import Any
+
+import numpy as np
+
+from catch_ml.core.arrays import Longs
+from catch_ml.templates.errors import Errors, Strands
+from catch_ml.templates.gathered import ALIKE_IN_LENGTH, LONGEST_FLANK, UNRELATED_RATE
+from catch_ml.templates.ligations import find_ligated
+from catch_ml.templates.placing import place
+
+PARENT_FOLD = 8  # a join with fewer reads than this part of each parent's is no gene copy
+_FRAGMENT_FOLD = 20  # reads break anywhere, so far fewer than this part of them break at one place
+
+
+def pruned(proposed: dict[str, Strands], errors: Errors, threads: int | None) -> list[str]:
+    """Most reads first, less each that is a commoner one again, a piece of one, or a rare join of two.
+
+    The reads of such a join are then judged one by one.
+    """
+    templates = sorted(proposed, key=lambda template: (-proposed[template].reads, template))
+    ranks, groups = np.arange(len(templates)), [proposed[template] for template in templates]
+
+    def at(rows: Longs) -> list[str]:
+        return [templates[row] for row in rows.tolist()]
+
+    placed = place(at, ranks, templates, threads, eligible=ranks)
+    ligated = find_ligated(at, placed, templates, threads)
+
+    def stands(rank: int, fit: Any) -> bool:
+        own, length = groups[rank], len(templates[rank])
+        if not fit.found or length - fit.span > LONGEST_FLANK or fit.single_edits > UNRELATED_RATE * fit.span:
+            return not ligated[rank]
+        if length < ALIKE_IN_LENGTH * len(templates[fit.closest]) and fit.span > ALIKE_IN_LENGTH * length:
+            return _FRAGMENT_FOLD * own.reads > groups[fit.closest].reads
+        if not errors.tell_apart(fit.lone, own, groups[fit.closest], length):
+            return False
+        rarer = min(groups[fit.parent_a], groups[fit.parent_b])
+        return PARENT_FOLD * own.reads > rarer.reads or errors.tell_apart(fit.joined_lone, own, rarer, length)
+
+    return [templates[rank] for rank, fit in enumerate(placed.itertuples()) if stands(rank, fit)]
