@@ -35,7 +35,7 @@ from catch_ml.ensemble.training.examples import (
 )
 from catch_ml.ensemble.training.tuning import DEFAULT_TRIALS, fit_model
 from catch_ml.runtime.parallel import no_progress
-from catch_ml.simulation.study import simulate
+from catch_ml.simulation.study import MIN_CHIMERA_DISTANCE, simulate
 from catch_ml.templates.pooling import tidy_noisy
 from catch_ml.tidying import tidy
 
@@ -78,8 +78,10 @@ def noisy_findings(seed: int) -> tuple[Findings, pd.Series]:
     forms, labels = tidied.amplicons, study.labels
     look = partial(examine, forms, threads=1, concatemers=tidied.joined_forms, errors=errors)
     scores = look("reference", training_reference(study, rng)).reference
-    # A concatemer that its rule misses is nothing for a model to learn from.
-    known = labels["label"].mask(labels["segments"] == 0, "unclear")
+    # A consensus shows a join that is too near a parent for one read to show. A concatemer that its rule
+    # misses is nothing for a model to learn from.
+    shown = (forms.sizes[forms.unique_of_record] > 1) & (labels["join_edits"] >= MIN_CHIMERA_DISTANCE)
+    known = labels["label"].mask(shown, "chimera").mask(labels["segments"] == 0, "unclear")
     reads = pd.crosstab(forms.unique_of_record, known, labels["size"], aggfunc="sum").fillna(0)
     return replace(look("denovo", None), reference=scores), reads.idxmax(axis=1)
 

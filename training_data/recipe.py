@@ -21,7 +21,8 @@ from catch_ml.simulation.study import Simulation, simulate
 # Seeds give studies of any kind, then denoised tables, then tables rich in abundant near joins and their
 # look-alikes. Those matter most to users, and the other studies hold only a hundred of them.
 MIXED_STUDIES, ORDINARY_STUDIES, STUDIES = 600, 1050, 1400
-NOISY_STUDIES = range(10_000, 10_500)  # seeds of Nanopore runs
+NOISY_STUDIES = range(10_000, 10_720)  # seeds of Nanopore runs
+_MOCK_EVERY = 3  # of those: deep, with templates for gene copies and for the joins that look like them
 ROWS_PER_STUDY = 300
 MAX_SEQUENCES = 12_000
 _MAX_CHIMERIC_READS = 25_000  # the simulator spends its time on these
@@ -110,7 +111,7 @@ def noisy_settings(seed: int) -> dict[str, Any]:
     region = _pick(rng, {"full": 12, "v34": 3, "v13": 1, "v68": 1, "its": 2, "18s": 1})
     first, last = REGIONS_16S.get(region, (0, 350))
     samples = _pick(rng, {1: 6, 2: 1, 5: 1})
-    return {
+    settings = {
         "region": region,
         "species": round(_log_uniform(rng, *_pick(rng, {(3, 30): 3, (30, 200): 4, (200, 1500): 3}))),
         "samples": samples,
@@ -128,6 +129,16 @@ def noisy_settings(seed: int) -> dict[str, Any]:
         "ragged": _log_uniform(rng, 0.01, 0.3) * (rng.random() < 0.6),
         "seed": seed,
     }
+    if seed % _MOCK_EVERY == 0:
+        settings |= {
+            "species": round(_log_uniform(rng, 4, 30)),
+            "reads": round(_log_uniform(rng, 1000, 5000) / samples),
+            "chimera_rate": _log_uniform(rng, *_pick(rng, {(0.005, 0.15): 1, (0.15, 0.7): 2})),
+            "errors_per_read": (last - first) * _log_uniform(rng, 0.004, _pick(rng, {0.02: 3, 0.13: 1})),
+            "unevenness": rng.uniform(0.2, 1.2),
+            "alleles": rng.uniform(0.5, 1),
+        }
+    return settings
 
 
 def training_study(seed: int) -> Simulation:

@@ -117,9 +117,8 @@ class Rules:
             closest = np.where(here >= 0, here, at_home)
         near = self.copy | self._within(_ERROR_SHARE * self.lengths)
         if self.errors:
-            near = self.errors.explain(as_placed(self.denovo_fit)) & (
-                self.amplicons.sizes[self.cases.rows] == 1
-            )
+            alone = self.amplicons.sizes[self.cases.rows] == 1
+            near = self.copy | (alone & self.errors.explain(as_placed(self.denovo_fit)))
         return np.where(near & ~self.vouched_for, closest, own)
 
     @cached_property
@@ -133,9 +132,9 @@ class Rules:
         return vouched
 
     def _within(self, edits: ArrayLike) -> Flags:
-        """Denoised sequences have no read errors left, and noisy copies are pooled: each stands for itself."""
+        """Denoised sequences have no read errors left, so each stands for itself."""
         fit = self.denovo_fit
-        if not fit or self.denoised or self.errors:
+        if not fit or self.denoised:
             return np.zeros(len(self.lengths), bool)
         return (
             fit.found

@@ -1,4 +1,4 @@
-"""Noisy reads without their flanks and on one strand, cut as they are needed: a copy could take a gigabyte."""
+"""Noisy reads without their flanks and on one strand, cut as they are needed: a copy can take a gigabyte."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -15,8 +15,8 @@ _SUBSTITUTION_SHARES = 0.25, 0.6  # of errors, in any run; beyond that the templ
 _SHARE_SPREAD = 0.04  # between reads
 _MAX_SURPRISE = 3.0  # standard deviations
 _WORST_READ = 0.08  # errors per base, above the run's
-# In one read, a second parent must save more edits than these, and this share of the rest. Fewer come by luck,
-# or from a rare gene copy: those of a genome are mosaics of each other.
+# In one read, a second parent must save more edits than these, and this share of the rest. Fewer come by
+# luck, or from a rare gene copy: those of a genome are mosaics of each other.
 _CHANCE_GAIN, _CHANCE_GAIN_SHARE = 3, 0.035
 _MAX_CROWDING = 12.0  # log odds, which a poor stretch of a read seldom passes
 _HOT_SPOT_FOLD, _HOTTEST = 6, 0.3  # the worst site is misread so much more often than the mean, up to that

@@ -37,7 +37,7 @@ def tidy_noisy(amplicons: Amplicons, threads: int | None, progress: Progress) ->
 
     notices = [
         f"These are noisy long reads, with about {errors.rate:.1%} errors. {copies.sum():,} of "
-        f"{len(copies):,} are plain copies of {len(templates):,} templates, and were judged by their consensus."
+        f"{len(copies):,} are plain copies of {len(templates):,} templates, and were judged with them."
     ]
     notices += [f"Ignored {flanks}; they stay in the output."] * bool(flanks)
     notices += [f"{ligated.sum():,} reads hold more than one amplicon (concatemers)."] * bool(ligated.any())

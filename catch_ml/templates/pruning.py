@@ -11,13 +11,14 @@ from catch_ml.templates.ligations import find_ligated
 from catch_ml.templates.placing import place
 
 PARENT_FOLD = 8  # a join with fewer reads than this part of each parent's is no gene copy
+_BLURRED = 0.06  # of a read's errors: a join that is no further from a parent would draw the parent's reads
 _FRAGMENT_FOLD = 20  # reads break anywhere, so far fewer than this part of them break at one place
 
 
 def pruned(proposed: dict[str, Strands], errors: Errors, threads: int | None) -> list[str]:
     """Most reads first, less each that is a commoner one again, a piece of one, or a rare join of two.
 
-    The reads of such a join are then judged one by one.
+    The reads of such a join are then judged one by one, or pass for copies of a parent.
     """
     templates = sorted(proposed, key=lambda template: (-proposed[template].reads, template))
     ranks, groups = np.arange(len(templates)), [proposed[template] for template in templates]
@@ -36,7 +37,11 @@ def pruned(proposed: dict[str, Strands], errors: Errors, threads: int | None) ->
             return _FRAGMENT_FOLD * own.reads > groups[fit.closest].reads
         if not errors.tell_apart(fit.lone, own, groups[fit.closest], length):
             return False
+        if fit.bimera_edits == fit.single_edits:
+            return True
         rarer = min(groups[fit.parent_a], groups[fit.parent_b])
-        return PARENT_FOLD * own.reads > rarer.reads or errors.tell_apart(fit.joined_lone, own, rarer, length)
+        clear = fit.single_edits - fit.bimera_edits > _BLURRED * errors.rate * length
+        common = PARENT_FOLD * own.reads > rarer.reads
+        return (clear and common) or errors.tell_apart(fit.joined_lone, own, rarer, length)
 
     return [templates[rank] for rank, fit in enumerate(placed.itertuples()) if stands(rank, fit)]

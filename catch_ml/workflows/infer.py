@@ -55,7 +55,7 @@ def infer(
     reads
         The result of `predict`, the folder that it wrote, or anything that `read_study` takes.
     method
-        One of `catch_ml.inference.methods.METHODS`. By default `unoise3`, or `consensus` for noisy long reads.
+        One of `catch_ml.inference.methods.METHODS`: by default `unoise3`, or `consensus` for noisy reads.
     keep_primers
         Neither look for primers nor cut them off.
     qualities

@@ -2,9 +2,11 @@
 
 A chimera forms inside one PCR, so each sequence is judged once, in the sample where it has most
 reads. Its parents are present there, and have twice those reads in some sample. All queries within
-a band [s, 2s) of abundance therefore depend only on earlier bands, and can run at once.
+a band [s, 2s) of abundance therefore depend only on earlier bands, and can run at once. Among noisy
+reads the bands are narrower.
 """
 
+import math
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -27,6 +29,8 @@ from catch_ml.detectors.uchime import STRICT_SKEW, UCHIME
 from catch_ml.runtime.parallel import Progress, no_progress, remote_threads, spread
 
 SKEW = 2  # UCHIME's: a parent has gone through at least one more cycle than its chimera
+_NOISY_SKEW = 1.2  # over a whole gene, a minor copy can pass half of its molecules on to joins with the major
+_PLAIN_GAIN = 15  # edits: a noisy template that two parents explain so much better is no parent itself
 _STRIDE, _MAX_HOLDERS = 4, 512  # bound the work; the tests hold the result against exhaustive search
 _MIN_REMOTE_PART = 1000  # queries, or building the index would outweigh them
 
@@ -78,7 +82,7 @@ def home_samples(amplicons: Amplicons) -> tuple[Longs, Longs]:
 
 class _Scan:
     def __init__(self, amplicons: Amplicons, noisy: bool) -> None:
-        self.amplicons, self.noisy = amplicons, noisy
+        self.amplicons, self.noisy, self.skew = amplicons, noisy, _skew(noisy)
         self.sequences = pack(amplicons.sequences)
         self.home, self.peak = home_samples(amplicons)
         self.by_sample = amplicons.counts.tocsc()
@@ -116,7 +120,7 @@ class _Scan:
         )
         members, reads = present[self.is_parent[present]], reads[self.is_parent[present]]
         # Few reads here may be chance, so what is abundant in another sample can parent any of this band.
-        standing = np.maximum(reads, np.minimum(self.peak[members], SKEW * band_limit))
+        standing = np.maximum(reads, np.minimum(self.peak[members], math.ceil(self.skew * band_limit)))
         order = np.lexsort((-reads, -standing))
         members = members[order]
         copies = np.searchsorted(sources, members, "right") - np.searchsorted(sources, members)
@@ -126,6 +130,10 @@ class _Scan:
             if detector.bars_parents
         }
         return _Pool(self.amplicons.depths[sample], members, reads[order], standing[order], copies, barred)
+
+
+def _skew(noisy: bool) -> float:
+    return _NOISY_SKEW if noisy else SKEW
 
 
 def _index(sequences: Packed, pool: _Pool, noisy: bool) -> WordIndex:
@@ -142,13 +150,13 @@ def _run(longest: int, noisy: bool, sequences: Packed, task: _Task) -> list[_Sco
     for batch in query_batches(np.arange(len(task.queries)), task.lengths):
         queries, reads = task.queries[batch], task.reads[batch]
         rows = _score(queries, reads, pool, search, noisy)
-        scored.append(_Scored(queries, rows, _is_artefact(rows[MOSAIC.name], reads, pool)))
+        scored.append(_Scored(queries, rows, _is_artefact(rows[MOSAIC.name], reads, pool, noisy)))
     return scored
 
 
 def _score(queries: Longs, reads: Longs, pool: _Pool, search: Search, noisy: bool) -> Rows:
     eligible, strictly_eligible = (
-        np.searchsorted(-pool.standing, -skew * reads, "right") for skew in (SKEW, STRICT_SKEW)
+        np.searchsorted(-pool.standing, -skew * reads, "right") for skew in (_skew(noisy), STRICT_SKEW)
     )
     evidence = gather_evidence(search, queries, eligible)
     add_chunk_hits(search, evidence, eligible, strictly_eligible, pool.copies, noisy)
@@ -163,7 +171,7 @@ def _score(queries: Longs, reads: Longs, pool: _Pool, search: Search, noisy: boo
     return rows
 
 
-def _is_artefact(fit: Structs, reads: Longs, pool: _Pool) -> Flags:
+def _is_artefact(fit: Structs, reads: Longs, pool: _Pool, noisy: bool) -> Flags:
     """Plain chimeras and error variants. As parents they would explain away the evidence for others."""
     by_row = np.argsort(pool.members)
     closest, a, b = (
@@ -175,7 +183,8 @@ def _is_artefact(fit: Structs, reads: Longs, pool: _Pool) -> Flags:
     gain = fit["single_edits"] - fit["edits"] - np.maximum(fit["segments"] - 2, 0)
     # Every switch within the crossover gives the same sequence, so joins of close relatives can be abundant.
     most_joins = 2 + a * (b / pool.depth) * (0.5 + (fit["last_cut"] - fit["first_cut"]) / 40)
-    chimera = (gain > np.minimum(2 * fit["edits"], np.maximum(2, fit["edits"]))) & (reads <= most_joins)
+    possible = (reads <= most_joins) | (noisy & (gain >= _PLAIN_GAIN))
+    chimera = (gain > np.minimum(2 * fit["edits"], np.maximum(2, fit["edits"]))) & possible
     return fit["found"] & (fit["unseen"] <= RAGGED_BASES) & (variant | chimera)
 
 
@@ -185,7 +194,7 @@ def scan_denovo(
     """Every detector's columns, with a row per sequence. Parents are given as rows of `amplicons`."""
     scan = _Scan(amplicons, noisy)
     judged = np.flatnonzero((amplicons.lengths >= MIN_JUDGED) & (scan.peak > 0))
-    bands = np.frexp(scan.peak[judged])[1]
+    bands = np.floor(np.log2(scan.peak[judged]) / math.log2(scan.skew))
     work = partial(_run, int(amplicons.lengths.max(initial=1)), noisy)
     done = 0
     for band in np.unique(bands)[::-1]:

@@ -40,12 +40,16 @@ def noisy_features(
             np.maximum(amplicons.reads_at(denovo[parent], samples) * denovo.found, 1.0)
             for parent in ("closest", "parent_a", "parent_b")
         )
-        plain = np.bincount(samples, reads * leaves_only_errors(denovo, errors))[samples]
+        chimeric = (np.bincount(samples, reads * leaves_only_errors(denovo, errors))[samples] + 1) / (
+            depth + 100
+        )
+        switches = chimeric * a * b / depth * np.maximum(denovo.width, 1) / denovo.lengths
         columns |= _against_errors(denovo, errors) | {
             "closest_skew": log_within(closest / reads, 1, 1000),
             "rarest_parent_skew": log_within(np.minimum(a, b) / reads, 1, 1000),
             "parent_shares": log_within(a * b / depth**2, 1e-6, 0.25),
-            "sample_chimeric_reads": log_within((plain + 1) / (depth + 100), 1e-3, 1),
+            "sample_chimeric_reads": log_within(chimeric, 1e-3, 1),
+            "expected_switches": log_within(switches / reads, 1e-6, 1),
         }
     if reference:
         own = _against_errors(reference, errors) | {
@@ -68,7 +72,8 @@ def _against_errors(fit: Fit, errors: Errors) -> Features:
     )
     yes, no = (placed[f"left_{vote}"] + placed[f"right_{vote}"] for vote in ("yes", "no"))
     gaps, bimera_gain = placed["joined_gaps"], fit.gain - (fit["bimera_edits"] - fit["edits"])
-    unexplained = np.maximum(errors.excess(placed["joined_substitutions"], gaps), 0) + np.sqrt(gaps + 1) / 2
+    excess = errors.excess(placed["joined_substitutions"], gaps)
+    unexplained = np.clip(excess, 0, fit.edits) + np.sqrt(gaps + 1) / 2
     columns = {
         "gain_share": fit.gain / (fit.gain + unexplained),
         "found": fit.found,
@@ -76,6 +81,7 @@ def _against_errors(fit: Fit, errors: Errors) -> Features:
         "own_errors": log_within((gaps + 0.5) / fit.lengths, 0.0005, 0.1),
         "segments": np.minimum(fit["segments"], 5),
         "gain": log_count(bimera_gain, 60),
+        "edits": log_count(fit.edits, 150),
         "further_gain": log_count(fit.net_gain - bimera_gain, 30),
         "gain_over_errors": log_count(bimera_gain / np.sqrt(gaps + 2), 20),
         "substitution_gain": log_count(placed["substitutions"] - placed["joined_substitutions"], 60),
