@@ -68,8 +68,14 @@ def test_the_version_changes_when_results_do(tmp_path):
     fastq = write_fastq(tmp_path / "reads.fastq", dict(zip(reads.sequences, reads.sizes, strict=True)))
     results = [catch_ml.run(fastq, method=method, mode="denovo") for method in ("unoise3", "dada2")]
     results += [
-        catch_ml.infer(example, method) for method in METHODS if method not in ("dada2", "muscle-mothur")
+        catch_ml.infer(example, method)
+        for method in METHODS
+        if method not in ("dada2", "muscle-mothur", "consensus")
     ]
+    noisy = catch_ml.simulate(region="v34", platform="nanopore", species=8, reads=600, errors_per_read=20)
+    cleaned = catch_ml.predict(noisy, mode="denovo")
+    tables.append(cleaned.predictions[["chimera"]])
+    results.append(catch_ml.infer(cleaned))
     tables += [result.table.rename(index=result.sequences) for result in results]
     digest = hashlib.sha256("".join(table.to_csv(lineterminator="\n") for table in tables).encode())
     assert RESULTS.get(catch_ml.__version__) == digest.hexdigest()[:16]

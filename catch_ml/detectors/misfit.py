@@ -27,13 +27,14 @@ _FOREIGN_RATE = 0.03  # lone substitutions per base in a stretch from another or
 _LONE_PER_GAP = 0.5  # lone substitutions among errors, about
 
 # `start` and `stop` bound the part of the query that the closest parent covers; `span` is that of the parent.
+# The query's longest stretch with mostly nothing opposite runs from `spare_start` to `spare_stop`.
 # Four fields describe what the closest parent leaves, and again, after `joined_`, what the best two leave:
 # `gaps` counts runs of any length, and `lone` the substitutions with no difference shortly before them.
 # `crowding` is the log odds that the worst stretch is from another organism.
 # Where those two parents differ, the query follows the one of that side (`yes`), the other (`no`) or neither.
 _ROW = fields(
-    integers="""start stop span gaps substitutions lone joined_gaps joined_substitutions joined_lone
-        left_yes left_no right_yes right_no neither""",
+    integers="""start stop span spare_start spare_stop gaps substitutions lone
+        joined_gaps joined_substitutions joined_lone left_yes left_no right_yes right_no neither""",
     reals="crowding joined_crowding",
 )
 
@@ -64,6 +65,13 @@ def _describe_cover(read: Read, candidate: int, row: Struct) -> None:
     for position in range(start, stop):
         span += (opposite[position] != GAP) + inserted[position]
     row["start"], row["stop"], row["span"] = start, stop, span
+    first = surplus = most = 0
+    for position in range(len(read.bases)):
+        surplus += 1 if opposite[position] >= GAP else -1
+        if surplus <= 0:
+            first, surplus = position + 1, 0
+        elif surplus > most:
+            row["spare_start"], row["spare_stop"], most = first, position + 1, surplus
 
 
 @step

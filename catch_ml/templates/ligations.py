@@ -1,4 +1,4 @@
-"""Find the noisy reads that hold a second amplicon, or a piece of one, beyond the ends of their template."""
+"""Find the noisy reads that hold a second amplicon, or a piece of one, beside that of their template."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,12 @@ import pandas as pd
 
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.letters import reverse_complement
-from catch_ml.templates.errors import edit_rates
 from catch_ml.templates.placing import place
 
 _LEAST_PIECE = 100  # bases: no adapter matches a gene for so long
-_RELATED = 0.35  # edits per base: another phylum's gene with errors has fewer, and random bases have more
+_RELATED = (
+    0.3  # differences per base: another phylum's gene with errors has fewer, and random bases have more
+)
 _SAME_REGION = 0.7  # the shorter template's share of the longer
 
 
@@ -19,19 +20,15 @@ def find_ligated(
     reads_at: Callable[[Longs], list[str]], placed: pd.DataFrame, templates: list[str], threads: int | None
 ) -> Flags:
     """`placed` is the table of `place`, with a row for each read."""
-    starts, stops = placed["start"].to_numpy(), placed["stop"].to_numpy()
-    heads, tails = starts, placed["length"].to_numpy() - stops
-    rows = np.flatnonzero(placed["found"] & (np.maximum(heads, tails) >= _LEAST_PIECE))
+    starts, stops = placed["spare_start"].to_numpy(), placed["spare_stop"].to_numpy()
+    rows = np.flatnonzero((stops - starts >= _LEAST_PIECE) & _match(placed))
 
     def pieces(numbers: Longs) -> list[str]:
-        """Each of the `rows` has two: its longer end, and that on the other strand."""
+        """Each of the `rows` has two: what its template leaves over, and that on the other strand."""
         own = rows[numbers // 2]
-        ends = [
-            read[: starts[row]] if heads[row] > tails[row] else read[stops[row] :]
-            for row, read in zip(own, reads_at(own), strict=True)
-        ]
+        spare = (read[starts[row] : stops[row]] for row, read in zip(own, reads_at(own), strict=True))
         return [
-            reverse_complement(end) if number % 2 else end for number, end in zip(numbers, ends, strict=True)
+            reverse_complement(it) if number % 2 else it for number, it in zip(numbers, spare, strict=True)
         ]
 
     second = place(pieces, np.arange(2 * len(rows)), templates, threads)
@@ -39,7 +36,11 @@ def find_ligated(
     own, other = lengths[placed["closest"].to_numpy()[rows]].repeat(2), lengths[second["closest"]]
     # A longer amplicon of the gene also goes on beyond a short template, but only in part of a long one.
     amplicon = np.maximum(own, second["span"]) >= _SAME_REGION * other
-    matches = second["found"] & (second["span"] >= _LEAST_PIECE) & (edit_rates(second) < _RELATED)
     ligated = np.zeros(len(placed), bool)
-    ligated[rows] = (matches & amplicon).to_numpy().reshape(-1, 2).any(axis=1)
+    ligated[rows] = (_match(second) & np.asarray(amplicon)).reshape(-1, 2).any(axis=1)
     return ligated
+
+
+def _match(placed: pd.DataFrame) -> Flags:
+    differences = placed["substitutions"] + placed["gaps"]
+    return np.asarray((placed["span"] >= _LEAST_PIECE) & (differences < _RELATED * placed["span"]))

@@ -96,6 +96,6 @@ def _settled(reads: BareReads, gathered: Gathered, threads: int | None) -> Gathe
     rank_of = {template: rank for rank, template in enumerate(templates)}
     ranks = np.array([*(rank_of.get(template, -1) for template in old), -1], np.int32)
     placed = placed.assign(**{name: ranks[placed[name]] for name in _PARENTS})
-    stale = np.flatnonzero((placed[_PARENTS] < 0).any(axis=1))
+    stale = np.flatnonzero((placed[_PARENTS] < 0).any(axis=1) | ~placed["found"])
     again = place(reads.at, stale, templates, threads).set_axis(stale)
     return Gathered(templates, pd.concat([placed.drop(stale), again]).sort_index(), gathered.errors)

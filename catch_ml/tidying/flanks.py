@@ -70,9 +70,9 @@ class LearnedFlanks:
         return " and ".join(parts + [f"the primer{'s' * (len(primers) > 1)} {names}"] * bool(primers))
 
 
-def find_cores(sequences: list[str], threads: int | None) -> tuple[Cores, str]:
+def find_cores(sequences: list[str], threads: int | None, keep_primers: bool = False) -> tuple[Cores, str]:
     """The cores, and the `description` of what is cut."""
-    flanks = LearnedFlanks.learn(sequences)
+    flanks = LearnedFlanks.learn(sequences, listed=() if keep_primers else PRIMERS)
     parts = chunks(0, max(len(sequences), 1), _CHUNK)
     found = in_threads(lambda part: flanks.cores(pack(sequences[part])), parts, threads)
     return Cores(*map(np.concatenate, zip(*found, strict=True))), flanks.description

@@ -11,6 +11,7 @@ from catch_ml.runtime.jit import kernel
 
 OUTER_BASES = 270
 _WORD = 12  # bases
+_OVERLONG = 1.4  # times the median length
 # For a barcode's word:
 _BARCODE_DEPTHS = 150, 90  # bases from a read's start, and from its end, which has little of an adapter
 _LEAST_SHARE, _LEAST_READS = 0.01, 2
@@ -38,13 +39,18 @@ def packed_rows(bases: Bytes) -> Packed:
     return Packed(np.ascontiguousarray(bases).ravel(), np.arange(len(bases) + 1) * bases.shape[1])
 
 
+def are_overlong(lengths: Longs) -> Flags:
+    return lengths > _OVERLONG * np.median(lengths) if len(lengths) else lengths > 0
+
+
 def learn_adapter_words(outer: Bytes, lengths: Longs) -> Flags | None:
     """By word: whether it belongs to an adapter or a barcode. None if there are none.
 
     A barcode lies at both ends of one read, and an adapter at the start of the reads of both strands. A word
     of the gene does neither.
     """
-    words = np.concatenate([_barcode_words(outer, lengths), _leading_words(outer)])
+    single = ~are_overlong(lengths)  # a concatemer that folds back has the gene's words at both ends
+    words = np.concatenate([_barcode_words(outer[single.repeat(2)], lengths[single]), _leading_words(outer)])
     if len(words) < _LEAST_WORDS:
         return None
     is_adapter = np.zeros(4**_WORD, bool)

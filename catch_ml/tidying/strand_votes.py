@@ -6,6 +6,7 @@ from catch_ml.alignment.encoding import Packed, sequence_at
 from catch_ml.alignment.words import pushed
 from catch_ml.core.arrays import Bytes, Longs, Shorts
 from catch_ml.runtime.jit import kernel, step, view
+from catch_ml.tidying.outer_bases import are_overlong
 
 _WORD = 11  # bases: odd, so that no word is its own reverse complement
 _ROUNDS = 3
@@ -17,7 +18,8 @@ def learn_strand_words(sample: Packed, cuts: Longs, known: Longs) -> Shorts:
     Reads keep a strand that is `known`, as 1 or -1. If it is 0 for all, the common one is the majority's.
     """
     votes, strands = np.zeros(4**_WORD, np.int16), np.zeros(len(known), np.int64)
-    _settle(sample, cuts, np.argsort(known == 0, kind="stable"), known, votes, strands)
+    # Concatemers come last, or one that folds back could set a species against the others.
+    _settle(sample, cuts, np.lexsort((are_overlong(sample.lengths), known == 0)), known, votes, strands)
     return -votes if strands.sum() < 0 and not known.any() else votes
 
 

@@ -31,7 +31,7 @@ from catch_ml.workflows.inputs import Counts, Input, is_noisy_study, read_study
 
 _FEW_COPIES = (
     "Few reads may be exact copies of each other: remove primers, filter by quality and cut to one length "
-    "first, or cluster with --method uclust."
+    "first, cluster with --method uclust, or use --method consensus for Nanopore reads."
 )
 _TOO_RARE = (
     "The other organisms have too few reads for a consensus; give all samples at once, or sequence deeper."
@@ -110,21 +110,30 @@ def _infer_each(
         raise CatchError(
             "these qualities belong to other reads; leave them out, and give the result of prepare"
         )
-    if METHODS[method].noisy:  # it cuts and turns the reads itself
-        trimmed = Trimmed(
-            replace(amplicons, unique_of_record=np.arange(len(amplicons))), pack([]), None, [], []
-        )
+    if METHODS[method].noisy:
+        trimmed = _as_they_are(study, method)
     else:
         trimmed = trim(amplicons, qualities, threads, keep_primers, mixed=False)
     memo: dict[str, Any] = {}
     for each in settings:
         job = Job(trimmed.amplicons, trimmed.packed, trimmed.qualities, threads, progress, memo)
+        job.keep_primers = keep_primers
         job.notices, job.warnings = study.notices + trimmed.notices, study.warnings + trimmed.warnings
         result = _find_features(job, method, each, origin)
         if result.feature_of_unique is not None:
             found = result.feature_of_unique[trimmed.amplicons.unique_of_record]
             result = replace(result, feature_of_unique=found, feature_of_record=_by_record(found, study))
         yield result
+
+
+def _as_they_are(study: Study, method: str) -> Trimmed:
+    """For a method that cuts and turns the reads itself. It looks at each distinct sequence once."""
+    amplicons = study.amplicons
+    if amplicons.has_abundances and len(amplicons) and not is_noisy_study(study):
+        raise CatchError(
+            f"{study.name}: {method} is for noisy long reads, and these are not; leave out --method"
+        )
+    return Trimmed(replace(amplicons, unique_of_record=np.arange(len(amplicons))), pack([]), None, [], [])
 
 
 def _by_record(features: Longs, study: Study) -> Longs:

@@ -1,6 +1,7 @@
 """The steps of `run` that prepare reads and infer features. Those on chimeras are in `screening`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from catch_ml.core.amplicons import Amplicons
@@ -37,14 +38,16 @@ def preparation_stage(prepared: Prepared, with_qualities: bool) -> Stage:
     return stage
 
 
-def inference_stage(before: Stage, raw: Mapping[str, Part], method: str, **options: Any) -> Stage:
+def inference_stage(
+    before: Stage, raw: Mapping[str, Part], method: str, noisy: bool, **options: Any
+) -> Stage:
     """`raw` has the prepared reads, if the method needs their qualities."""
 
     def work(name: str, reads: Amplicons) -> tuple[Part, Notes]:
         own = raw.get(name)
         qualities = of_part(own.amplicons, own.qualities, reads) if own and own.qualities else None
-        study = study_of(reads, qualities=qualities)  # the preparation has settled the primers
-        result = infer(study, method, keep_primers=True, **options)
+        study = replace(study_of(reads, qualities=qualities), noisy=noisy)
+        result = infer(study, method, keep_primers=True, **options)  # the preparation has settled them
         kept = {step: left.tolist() for step, left in result.steps.items() if step != "input"}
         summary = {key: result.summary[key] for key in ("features", "parameters", "details")}
         summary["lost_sequences"] = lost_sequences(reads, result)

@@ -32,7 +32,7 @@ def test_specificity_curve_gives_the_lowest_cutoff_that_suffices():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_models_protect_real_sequences_and_match_their_training_data(name):
     model, examples = Model.shipped(*SHIPPED[name]), shipped_examples(*SHIPPED[name])
-    assert (model.mode, model.denoised) == SHIPPED[name]
+    assert (model.mode, model.denoised, model.noisy) == SHIPPED[name]
     assert model.operating_point()["specificity"] >= 0.99
     assert model.training["rows"] == len(examples) and model.columns == list(examples)[:-3]
 

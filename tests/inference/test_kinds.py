@@ -11,7 +11,11 @@ from catch_ml.core.letters import MATE_GAP
 from catch_ml.inference.methods import METHODS
 
 RNG = np.random.default_rng(0)
-EVERY = [name for name, method in METHODS.items() if find_spec("kalign") or not method.needs_kalign]
+EVERY = [
+    name
+    for name, method in METHODS.items()
+    if not method.noisy and (find_spec("kalign") or not method.needs_kalign)
+]
 FIRST, SECOND, THIRD, WHOLE = (dna(RNG, 200) for _ in range(4))
 
 

@@ -55,10 +55,10 @@ def noisy_features(
         own = _against_errors(reference, errors) | {
             "unseen": np.minimum(reference["unseen"] / reference.lengths, 0.5)
         }
-        known, plain = errors.explain(as_placed(reference), "joined_"), leaves_only_errors(reference, errors)
+        known, joins = errors.explain(as_placed(reference), "joined_"), leaves_only_errors(reference, errors)
         own["sample_novelty"] = log_within(share_among_others(~known, reference.found, samples), 0.01, 1)
         if not denovo:
-            own["sample_chimeras"] = log_within(share_among_others(plain, reference.found, samples), 0.003, 1)
+            own["sample_chimeras"] = log_within(share_among_others(joins, reference.found, samples), 0.003, 1)
         columns |= {PREFIX + name: values for name, values in own.items()}
     return columns
 

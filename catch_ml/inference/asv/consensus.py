@@ -17,7 +17,7 @@ _LEAST_READS, _READS_PER_RATE = 8, 140  # the consensus of fewer has over a hund
 def consensus(job: Job, *, min_size: int | None = None) -> Found:
     """By default `min_size` goes by the error rate: 8 reads up to 6% errors, and 14 at 10%."""
     reads = job.amplicons
-    cores, flanks = find_cores(reads.sequences, job.threads)
+    cores, flanks = find_cores(reads.sequences, job.threads, job.keep_primers)
     gathered = find_templates(BareReads(reads.sequences, cores), job.threads, job.progress)
     templates, errors = gathered.templates, gathered.errors
     least = min_size or max(_LEAST_READS, round(_READS_PER_RATE * errors.rate))

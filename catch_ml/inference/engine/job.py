@@ -35,7 +35,7 @@ class Job:
     """A method may add to `steps` (reads left by sample), `notices`, `warnings` and `details`.
 
     `chimeric` has the reads that its own filter dropped, by sample. A `joined` job has pairs whose gap was
-    taken out.
+    taken out. A method for noisy reads gets no packed `sequences`, and cuts the reads itself.
     """
 
     amplicons: Amplicons
@@ -50,6 +50,7 @@ class Job:
     details: dict[str, Any] = field(default_factory=dict)
     chimeric: Longs | int = 0
     joined: bool = False
+    keep_primers: bool = False
 
     @cached_property
     def lengths(self) -> Longs:
