@@ -16,6 +16,7 @@ nav:
       - guide/run.md
       - guide/prepare.md
       - guide/markers.md
+      - guide/nanopore.md
       - guide/choosing-a-method.md
       - guide/inference.md
       - guide/otu-clustering.md
@@ -34,6 +35,7 @@ nav:
   - Methods:
       - methods/reads.md
       - methods/detectors.md
+      - methods/templates.md
       - methods/accuracy.md
       - methods/speed.md
   - architecture.md

@@ -21,7 +21,7 @@ from catch_ml.simulation.study import Simulation, simulate
 # Seeds give studies of any kind, then denoised tables, then tables rich in abundant near joins and their
 # look-alikes. Those matter most to users, and the other studies hold only a hundred of them.
 MIXED_STUDIES, ORDINARY_STUDIES, STUDIES = 600, 1050, 1400
-NOISY_STUDIES = range(10_000, 10_720)  # seeds of Nanopore runs
+NOISY_STUDIES = range(10_000, 10_480)  # seeds of Nanopore runs
 _MOCK_EVERY = 3  # of those: deep, with templates for gene copies and for the joins that look like them
 ROWS_PER_STUDY = 300
 MAX_SEQUENCES = 12_000

@@ -25,7 +25,7 @@ method_options = options.together(
         "--no-method-filter/--method-filter",
         "keep_chimeras",
         default=None,
-        help="Skip, or insist on, the chimera filter that is built into unoise3, dada2 and deblur.",
+        help="Skip, or insist on, the own chimera filter of unoise3, dada2, deblur and consensus.",
     ),
     click.option(
         "--set",

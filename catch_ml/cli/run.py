@@ -43,7 +43,7 @@ def run(reads: tuple[Path, ...], output: Path, method: str | None, **given: Any)
 
     Does the work of prepare, predict and infer. READS is a folder, FASTQ files, or a sample sheet with the
     columns sample, forward and reverse. If a run is interrupted, give the same command again: finished steps
-    are not redone. Several amplicons in one library are each judged on their own.
+    are not redone. Several amplicons in one library are each judged on their own, except in Nanopore reads.
 
     \b
     catch-ml run reads/ -o out

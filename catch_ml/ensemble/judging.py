@@ -106,7 +106,7 @@ def judge(
     warnings = [*tidied.warnings]
     if findings.reference_fit is None:
         database = None
-        warnings += _blindness(tidied.amplicons) or [_STRAYS] * (not tidied.ranked)
+        warnings += _blindness(tidied.amplicons, noisy) or [_STRAYS] * (not tidied.ranked)
     elif reference:
         warnings += _check_own_reference(findings, findings.reference_fit, _name(reference))
     chosen = own_model or Model.shipped(findings.mode, findings.denoised, noisy)
@@ -158,13 +158,16 @@ def _compared(findings: Findings, database: Reference, threads: int | None, prog
     searchable = findings.rules.searchable
     findings = with_reference(findings, database, threads, progress)
     assert findings.reference_fit
-    unlike = np.count_nonzero(searchable & ~resembles_reference(findings.reference_fit))
-    if unlike > _MOST * searchable.sum():
-        raise UnlikeReference(f"{unlike:,} of {searchable.sum():,} sequences")
+    # A template stands for all its reads, or a few stray ones would outvote it.
+    weights = searchable * (findings.amplicons.sizes if findings.errors else 1)
+    if (unlike := weights[~resembles_reference(findings.reference_fit)].sum()) > _MOST * weights.sum():
+        raise UnlikeReference(f"{unlike:,} of {weights.sum():,} sequences")
     return findings
 
 
 def _probe(findings: Findings, database: Reference, share: float, threads: int | None) -> None:
+    if findings.errors:  # its forms are no fair sample of the reads
+        return
     if counts := unlike_in_sample(findings.amplicons, findings.rules.searchable, database, share, threads):
         raise UnlikeReference("{:,} of {:,} sampled sequences".format(*counts))
 
@@ -185,13 +188,14 @@ def _check_own_reference(findings: Findings, fit: Fit, name: str) -> list[str]:
     return []
 
 
-def _blindness(amplicons: Amplicons) -> list[str]:
+def _blindness(amplicons: Amplicons, noisy: bool) -> list[str]:
     repeated, total = amplicons.counts.data[amplicons.counts.data > 1].sum(), amplicons.sizes.sum()
     if repeated >= _MIN_REPEATED_SHARE * total:
         return []
+    remedy = "use a reference" if noisy else "denoise the reads first, or use a reference"
     return [
         f"Only {repeated:,} of {total:,} reads occur more than once in a sample, so most chimeras have "
-        "no parent there and will be missed; denoise the reads first, or use a reference."
+        f"no parent there and will be missed; {remedy}."
     ]
 
 

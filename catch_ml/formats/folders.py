@@ -21,7 +21,10 @@ STEMS = {PREDICTIONS: ("nonchimeras", "chimeras"), CONTAMINANT_READS: ("nonconta
 
 
 class Contents(NamedTuple):
-    """`counts` go by the keywords of `read_study`. The summary names `samples` and `subfolders`."""
+    """`counts` go by the keywords of `read_study`. The summary names `samples` and `subfolders`.
+
+    It also says if the reads proved `noisy`, which they may no longer show without their adapters.
+    """
 
     command: str
     files: list[Path]
@@ -29,6 +32,7 @@ class Contents(NamedTuple):
     samples: list[str]
     underscore_sizes: bool
     subfolders: list[str]
+    noisy: bool | None
 
 
 def sample_file(sample: str) -> str:
@@ -95,7 +99,8 @@ def contents_of(folder: Path, with_counts: bool) -> Contents:
         raise CatchError(f"{gone}: is missing from these results; put it back, or name the files to use")
     underscores = summary.get("parameters", {}).get("underscore_sizes", False)
     subfolders = [own["folder"] for own in summary.get("amplicons", {}).values() if "folder" in own]
-    return Contents(manifest.command, files, counts, samples, underscores, subfolders)
+    noisy = any(summary.get(part, {}).get("noisy") for part in ("parameters", "model")) or None
+    return Contents(manifest.command, files, counts, samples, underscores, subfolders, noisy)
 
 
 def _tables(folder: Path, manifest: Manifest) -> dict[str, Path]:

@@ -69,7 +69,7 @@ class Study:
     sample_of_record: Ints | None = None
     ids_clash: bool = False  # an id stands for different sequences in different samples
     qualities: Qualities | None = None  # of prepared reads, which have no files to read them from
-    noisy: bool = False  # the raw reads showed it, more plainly than these may
+    noisy: bool | None = None  # what the raw reads showed, more plainly than these may
     screened: bool = False  # this is what `predict` kept
     origin: Study | None = None  # the records that a filter was given, with the counts that it left
     notices: list[str] = field(default_factory=list)

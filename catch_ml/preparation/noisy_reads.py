@@ -35,6 +35,7 @@ from catch_ml.preparation.streaming import STAGE
 from catch_ml.preparation.trimming import expected_errors, sequences_of, window
 from catch_ml.runtime.parallel import Progress, in_threads, thread_count
 from catch_ml.tidying.flanks import LearnedFlanks
+from catch_ml.tidying.strand_votes import telling_words
 
 _SCORES_IN_MEMORY = 1 << 27  # bytes
 _BATCHES_A_THREAD = 2  # that are read at a time
@@ -91,6 +92,7 @@ def prepare_noisy(
         "min_length": settings.min_length,
         "max_errors": settings.max_errors,
         "noisy": True,
+        "forward_words": telling_words(flanks.strand_votes) if flanks.attached else [],
     }
     name = "/".join(primer.name for primer in forward + reverse) or BARE.name
     return Prepared(

@@ -14,10 +14,11 @@ _BEST_SHARE = 0.3  # of reads: these have a template of their own, even where mo
 _SUBSTITUTION_SHARES = 0.25, 0.6  # of errors, in any run; beyond that the templates are wrong
 _SHARE_SPREAD = 0.04  # between reads
 _MAX_SURPRISE = 3.0  # standard deviations
-_WORST_READ = 0.08  # errors per base, above the run's
-# In one read, a second parent must save more edits than these, and this share of the rest. Fewer come by
-# luck, or from a rare gene copy: those of a genome are mosaics of each other.
-_CHANCE_GAIN, _CHANCE_GAIN_SHARE = 3, 0.035
+_WORST_READ = 0.19  # errors per base
+_USUAL_RATE = 0.08  # presumed where no read has a template to show it
+# In one read, a second parent saves a share of the edits by luck. It saves a few more, or a share of the
+# length, if the read is a rare gene copy: those of a genome are mosaics of each other.
+_CHANCE_SHARE, _COPY_EDITS, _COPY_SHARE = 0.025, 3, 0.0035
 _MAX_CROWDING = 12.0  # log odds, which a poor stretch of a read seldom passes
 _HOT_SPOT_FOLD, _HOTTEST = 6, 0.3  # the worst site is misread so much more often than the mean, up to that
 _SITES_PER_RATE = 30  # at one error in ten, three sites can all be hot spots of one strand
@@ -57,7 +58,7 @@ class Errors:
         """From the table that `place` gives."""
         placed = placed[placed["found"]]
         if placed.empty:
-            return cls(_WORST_READ, _SUBSTITUTION_SHARES[1])
+            return cls(_USUAL_RATE, _SUBSTITUTION_SHARES[1])
         rates = edit_rates(placed)
         best = placed[rates <= np.quantile(rates, _BEST_SHARE)]
         substitutions, gaps = best["substitutions"].sum() + 1, best["gaps"].sum() + 1
@@ -79,7 +80,7 @@ class Errors:
         """Whether errors are all that the closest template leaves, or with `joined_` the best two."""
         substitutions, gaps = placed[f"{model}substitutions"], placed[f"{model}gaps"]
         likely = self.surprise(substitutions, gaps) < _MAX_SURPRISE
-        few = substitutions + gaps <= (self.rate + _WORST_READ) * placed["span"]
+        few = substitutions + gaps <= _WORST_READ * placed["span"]
         return np.asarray(placed["found"] & likely & few)
 
     def explain_closely(self, placed: pd.DataFrame, model: str = "") -> Flags:
@@ -110,4 +111,5 @@ def edit_rates(placed: pd.DataFrame) -> Floats:
 
 def gains_by_joining(placed: pd.DataFrame) -> Flags:
     gain = placed["single_edits"] - placed["edits"] - 2 * (placed["segments"] - 2).clip(lower=0)
-    return (gain > _CHANCE_GAIN + _CHANCE_GAIN_SHARE * placed["edits"]).to_numpy()
+    as_copy = np.maximum(_COPY_EDITS, _COPY_SHARE * placed["span"])
+    return np.asarray(gain > as_copy + _CHANCE_SHARE * placed["edits"])

@@ -7,40 +7,40 @@ import pandas as pd
 
 from catch_ml.core.arrays import Flags, Longs
 from catch_ml.core.letters import reverse_complement
+from catch_ml.templates.gathered import ALIKE_IN_LENGTH, UNRELATED_RATE
 from catch_ml.templates.placing import place
 
 _LEAST_PIECE = 100  # bases: no adapter matches a gene for so long
-_RELATED = (
-    0.3  # differences per base: another phylum's gene with errors has fewer, and random bases have more
-)
-_SAME_REGION = 0.7  # the shorter template's share of the longer
 
 
 def find_ligated(
     reads_at: Callable[[Longs], list[str]], placed: pd.DataFrame, templates: list[str], threads: int | None
 ) -> Flags:
-    """`placed` is the table of `place`, with a row for each read."""
+    """What a read's template leaves over is that template again or, at an end, nearly all of another.
+
+    An insert of the gene's own, such as a tRNA or an intron, is neither. `placed` is the table of `place`.
+    """
     starts, stops = placed["spare_start"].to_numpy(), placed["spare_stop"].to_numpy()
-    rows = np.flatnonzero((stops - starts >= _LEAST_PIECE) & _match(placed))
+    # Each suspect comes twice, for the two strands of its piece.
+    rows = np.flatnonzero((stops - starts >= _LEAST_PIECE) & _match(placed)).repeat(2)
 
     def pieces(numbers: Longs) -> list[str]:
-        """Each of the `rows` has two: what its template leaves over, and that on the other strand."""
-        own = rows[numbers // 2]
+        own = rows[numbers]
         spare = (read[starts[row] : stops[row]] for row, read in zip(own, reads_at(own), strict=True))
         return [
             reverse_complement(it) if number % 2 else it for number, it in zip(numbers, spare, strict=True)
         ]
 
-    second = place(pieces, np.arange(2 * len(rows)), templates, threads)
-    lengths = np.array([*map(len, templates), 1])
-    own, other = lengths[placed["closest"].to_numpy()[rows]].repeat(2), lengths[second["closest"]]
-    # A longer amplicon of the gene also goes on beyond a short template, but only in part of a long one.
-    amplicon = np.maximum(own, second["span"]) >= _SAME_REGION * other
-    ligated = np.zeros(len(placed), bool)
-    ligated[rows] = (_match(second) & np.asarray(amplicon)).reshape(-1, 2).any(axis=1)
-    return ligated
+    numbers, suspects = np.arange(len(rows)), placed.iloc[rows]
+    again = _match(place(pieces, numbers, templates, threads, given=suspects["closest"].to_numpy(np.int64)))
+    other = place(pieces, numbers, templates, threads)
+    lengths = np.array([*map(len, templates), 0])
+    at_end = (suspects["start"] >= _LEAST_PIECE) | (suspects["length"] - suspects["stop"] >= _LEAST_PIECE)
+    whole = _match(other) & (other["span"].to_numpy() >= ALIKE_IN_LENGTH * lengths[other["closest"]])
+    whole &= np.asarray(at_end & (suspects["span"] >= ALIKE_IN_LENGTH * lengths[suspects["closest"]]))
+    return np.isin(np.arange(len(placed)), rows[again | whole])
 
 
 def _match(placed: pd.DataFrame) -> Flags:
     differences = placed["substitutions"] + placed["gaps"]
-    return np.asarray((placed["span"] >= _LEAST_PIECE) & (differences < _RELATED * placed["span"]))
+    return np.asarray((placed["span"] >= _LEAST_PIECE) & (differences < UNRELATED_RATE * placed["span"]))

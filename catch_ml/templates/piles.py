@@ -13,6 +13,9 @@ from catch_ml.runtime.jit import kernel, step
 
 # Reads lose bases more often than they gain them, so a base needs under half of them: the noisier, the fewer.
 _ENOUGH_FOR_A_BASE, _LEAST_FOR_A_BASE = 0.45, 0.35
+LONG_GAP = 8  # bases: errors seldom shift a read so far, and hardly ever several at one place
+LONG_GAP_SITES = 5  # the substitutions for which one counts
+_GAP_REACH = 2 * LONG_GAP_SITES + 2  # columns on either side of it
 _MOST_ROUNDS = 3  # later ones only go back and forth
 
 
@@ -41,6 +44,13 @@ def polished(draft: str, reads: list[str], error_rate: float) -> str:
         if draft == before:
             break
     return draft
+
+
+def variants_in(draft: str, reads: list[str]) -> Bytes:
+    """A pile's `opposite`, in which a long gap reads as a run of substitutions."""
+    pile = pile_up(draft, reads)
+    _mark_long_gaps(encode(draft), pile, np.empty(len(draft) + 1, np.int64))
+    return pile.opposite
 
 
 def tally_columns(opposite: Bytes, rows: Longs) -> Longs:
@@ -105,6 +115,20 @@ def _push_gaps(draft: Bytes, read: Bytes, place: int, opposite: Bytes, inserted:
             if opposite[after] == draft[column]:
                 opposite[column], opposite[after] = opposite[after], GAP
         place += opposite[column] < GAP
+
+
+@kernel
+def _mark_long_gaps(draft: Bytes, pile: Pile, shifts: Longs) -> None:
+    """Cheap gaps break a long one into pieces, so it shows in the shift over a window."""
+    for row in range(len(pile.starts)):
+        opposite, inserted = pile.opposite[row], pile.inserted[row]
+        shifts[0] = 0
+        for column in range(len(draft)):
+            shifts[column + 1] = shifts[column] + inserted[column] - (opposite[column] == GAP)
+        for column in range(_GAP_REACH, len(draft) - _GAP_REACH):
+            shift = shifts[column + _GAP_REACH] - shifts[column - _GAP_REACH]
+            if abs(shift) >= LONG_GAP:
+                opposite[column] = (draft[column] + 1 + (shift < 0)) % UNKNOWN
 
 
 @kernel

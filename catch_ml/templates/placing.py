@@ -12,7 +12,7 @@ import pandas as pd
 from catch_ml.alignment.encoding import pack
 from catch_ml.alignment.search import build_index
 from catch_ml.core.arrays import Ints, Longs
-from catch_ml.detectors.engine.evidence import Evidence, Read, new_evidence, read_at
+from catch_ml.detectors.engine.evidence import Evidence, new_evidence, read_at
 from catch_ml.detectors.engine.shortlist import (
     NOISY_WORD,
     Search,
@@ -30,7 +30,8 @@ _BATCH = 64  # reads: their evidence takes 15 MB
 _PARTS = 12  # of a read, between which a second parent may take over
 _RIVALS = 3  # the most templates that are tried as the closest
 _RIVAL_SHARE = 0.93  # of the leader's words: with fewer, a template is hardly ever closer
-_MIN_HOLDERS, _HOLDER_SHARE = 96, 0.15  # a commoner word tells few templates apart
+_MIN_HOLDERS, _HOLDER_SHARE = 96, 0.03  # a commoner word tells few templates apart
+_REDUNDANCY = 2  # templates repeat each other's words
 _LENGTH_WEIGHT = 0.25  # so that a short amplicon goes to its own template, not to a long one that holds it
 
 
@@ -47,15 +48,17 @@ def place(
     templates: list[str],
     threads: int | None,
     eligible: Longs | None = None,
+    given: Longs | None = None,
 ) -> pd.DataFrame:
     """The fields of the mosaic and misfit detectors for some `rows`, with each read's `length`.
 
-    Of equal templates the first wins. Each read may be held to the first `eligible` ones.
+    Of equal templates the first wins. A read may be held to the first `eligible` ones, or a `given` one.
     """
     packed = pack(templates)
-    index = build_index(packed, np.arange(len(templates)), NOISY_WORD)
+    index = build_index(packed, np.arange(len(templates)), NOISY_WORD, _REDUNDANCY)
     max_holders = max(_MIN_HOLDERS, int(_HOLDER_SHARE * len(templates)))
     limits = np.full(len(rows), len(templates)) if eligible is None else eligible
+    only = np.full(len(rows), -1) if given is None else given
     tables = {each: np.zeros(len(rows), each.row_type) for each in (MOSAIC, MISFIT)}
     lengths = np.zeros(len(rows), np.int64)
 
@@ -64,7 +67,7 @@ def place(
         search = new_search(packed, index, 1, max_holders, max(reads.longest, packed.longest), noisy=True)
         evidence = new_evidence(reads, np.arange(part.stop - part.start))
         votes = _Votes(np.empty((_PARTS + 1, len(templates)), np.int32), np.empty(len(templates), np.int32))
-        _gather(search, limits[part], evidence, votes)
+        _gather(search, limits[part], only[part], evidence, votes)
         lengths[part] = reads.lengths
         for detector, table in tables.items():
             table[part] = detector.rows(evidence, evidence.parents >= 0)
@@ -75,15 +78,17 @@ def place(
 
 
 @kernel
-def _gather(search: Search, eligible: Longs, evidence: Evidence, votes: _Votes) -> None:
+def _gather(search: Search, eligible: Longs, only: Longs, evidence: Evidence, votes: _Votes) -> None:
     for query in range(len(eligible)):
         read, count = read_at(evidence, query), 0
         if eligible[query] == 0 or len(read.bases) == 0:
             continue
-        _count_words(read, search, eligible[query], votes)
-        nominees = search.nominees[: _RIVALS + 2]
-        _nominate_join(votes.words, eligible[query], nominees[_RIVALS:])
-        _nominate_rivals(votes.words[_PARTS, : eligible[query]], nominees[:_RIVALS])
+        words, nominees = begin_search(read, search), only[query : query + 1]
+        if only[query] < 0:
+            _count_words(len(read.bases), words, search, eligible[query], votes)
+            nominees = search.nominees[: _RIVALS + 2]
+            _nominate_join(votes.words, eligible[query], nominees[_RIVALS:])
+            _nominate_rivals(votes.words[_PARTS, : eligible[query]], nominees[:_RIVALS])
         for nominee in nominees:
             if nominee >= 0:
                 count = max(count, add_candidate(read, search, count, nominee) + 1)
@@ -92,13 +97,12 @@ def _gather(search: Search, eligible: Longs, evidence: Evidence, votes: _Votes) 
 
 
 @step
-def _count_words(read: Read, search: Search, eligible: int, votes: _Votes) -> None:
-    index, starts, length = search.word_index, search.sequences.starts, len(read.bases)
+def _count_words(length: int, words: int, search: Search, eligible: int, votes: _Votes) -> None:
+    index, starts = search.word_index, search.sequences.starts
     for template in range(eligible):
         other = starts[template + 1] - starts[template]
         votes.weights[template] = 256 * (1 - _LENGTH_WEIGHT * abs(other - length) / max(other, length))
         votes.words[0, template] = 0
-    words = begin_search(read, search)
     for part in range(_PARTS):
         before, tally = votes.words[part], votes.words[part + 1]
         for template in range(eligible):

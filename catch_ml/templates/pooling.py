@@ -35,11 +35,12 @@ def tidy_noisy(amplicons: Amplicons, threads: int | None, progress: Progress) ->
             forms[row] = read[heads[row] : len(read) - tails[row]]
     pooled = Amplicons.merged(forms, amplicons.counts, amplicons.samples)
 
-    notices = [
-        f"These are noisy long reads, with about {errors.rate:.1%} errors. {copies.sum():,} of "
-        f"{len(copies):,} are plain copies of {len(templates):,} templates, and were judged with them."
-    ]
-    notices += [f"Ignored {flanks}; they stay in the output."] * bool(flanks)
+    pooling = (
+        f"with about {errors.rate:.1%} errors. Templates: {len(templates):,}, whose verdicts hold for their "
+        f"plain copies, {amplicons.sizes[copies].sum():,} of {amplicons.sizes.sum():,} reads."
+    )
+    notices = [f"These are noisy long reads, {pooling if templates else 'too few or varied for templates.'}"]
+    notices += [f"Ignored {flanks} when judging; the output has the reads as they came."] * bool(flanks)
     notices += [f"{ligated.sum():,} reads hold more than one amplicon (concatemers)."] * bool(ligated.any())
     offset = np.where(cores.turned, cores.tails, cores.heads) + heads
     return Tidied(pooled, cores.turned, offset, ligated, True, notices, []), errors

@@ -12,7 +12,7 @@ from catch_ml.runtime.parallel import Progress, in_threads
 from catch_ml.templates.bare_reads import BareReads
 from catch_ml.templates.errors import Errors, Strands, gains_by_joining
 from catch_ml.templates.gathered import Gathered
-from catch_ml.templates.piles import pile_up, polished
+from catch_ml.templates.piles import polished, variants_in
 from catch_ml.templates.placing import place
 from catch_ml.templates.pruning import PARENT_FOLD, pruned
 from catch_ml.templates.variants import MIN_READS, split_pile
@@ -66,7 +66,7 @@ def _refined(reads: BareReads, rows: Longs, gathered: Gathered, threads: int | N
         some, draft = everyone[: _STRANGERS if strange else _PILE], gathered.templates[template]
         sequences, turned = reads.at(rows[some]), reads.cores.turned[rows[some]]
         proposals = []
-        for group in split_pile(pile_up(draft, sequences).opposite, turned, errors):
+        for group in split_pile(variants_in(draft, sequences), turned, errors):
             size, joins = Strands.of(turned[group], len(everyone) / len(some)), joined[some[group]]
             if joins.mean() < 0.5:
                 group = group[np.argsort(joins, kind="stable")]

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from catch_ml.alignment.encoding import Packed, sequence_at
+from catch_ml.alignment.encoding import Packed, decode, sequence_at
 from catch_ml.alignment.words import pushed
 from catch_ml.core.arrays import Bytes, Longs, Shorts
+from catch_ml.core.letters import reverse_complement
 from catch_ml.runtime.jit import kernel, step, view
 from catch_ml.tidying.outer_bases import are_overlong
 
 _WORD = 11  # bases: odd, so that no word is its own reverse complement
 _ROUNDS = 3
+_TELLING_WORDS = 30
 
 
 def learn_strand_words(sample: Packed, cuts: Longs, known: Longs) -> Shorts:
@@ -28,6 +30,24 @@ def voted_strands(packed: Packed, cuts: Longs, known: Longs, votes: Shorts) -> L
     strands = known.copy()
     _vote_all(packed, cuts, votes, strands)
     return strands
+
+
+def telling_words(votes: Shorts) -> list[str]:
+    """A few that mark the common strand, for `facing_words` once the primers are gone."""
+    words = np.flatnonzero(votes > 0)
+    best = words[np.argsort(-votes[words], kind="stable")[:_TELLING_WORDS], None]
+    return [decode(word) for word in (best >> 2 * np.arange(_WORD)[::-1] & 3).astype(np.uint8)]
+
+
+def facing_words(sequences: list[str], words: list[str]) -> list[str]:
+    """Each sequence on the strand that holds more of the words. Without any, it goes as most others do."""
+    opposites = list(map(reverse_complement, sequences))
+    own, other = (
+        np.array([sum(word in each for word in words) for each in strand], np.int64)
+        for strand in (sequences, opposites)
+    )
+    lead = np.where(np.abs(own - other) > 1, own - other, (own - other).sum())
+    return [turned if it < 0 else each for each, turned, it in zip(sequences, opposites, lead, strict=True)]
 
 
 @kernel

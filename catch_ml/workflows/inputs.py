@@ -83,7 +83,8 @@ def read_unscreened(reads: Input, **options: Any) -> Study:
 
 
 def is_noisy_study(study: Study) -> bool:
-    return study.noisy or looks_noisy(study.amplicons.sequences, study.amplicons.sizes)
+    amplicons = study.amplicons
+    return looks_noisy(amplicons.sequences, amplicons.sizes) if study.noisy is None else study.noisy
 
 
 def _of_object(reads: Amplicons | Study | Result) -> Study:
@@ -104,7 +105,7 @@ def _of_folder(folder: Path, beside: dict[str, Source], underscores: bool, progr
         study = replace(study, amplicons=replace(study.amplicons, samples=found.samples))
     if found.subfolders:
         study.warnings.append(f"{TAKEN_TOGETHER}; give each subfolder: {', '.join(found.subfolders)}.")
-    return replace(study, screened=found.command == "predict")
+    return replace(study, screened=found.command == "predict", noisy=found.noisy)
 
 
 def _with_own_counts(study: Study, path: Path, progress: Progress) -> Study:

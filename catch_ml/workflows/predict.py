@@ -131,7 +131,9 @@ class Prediction(Result):
     def as_study(self) -> Study:
         study, kept = self.study, self.study.filtered(self._rows_left, self.clean, self._counts_left)
         qualities = study.qualities and of_part(study.amplicons, study.qualities, self.clean)
-        return replace(kept, qualities=qualities, screened=True)
+        return replace(
+            kept, qualities=qualities, screened=True, noisy=self.judgement.model.noisy or study.noisy
+        )
 
     @cached_property
     def removed(self) -> Flags:

@@ -125,7 +125,7 @@ def run(
         return screening.without_near_joins(stage, notes["chimeras"], set_aside)
 
     def inferred() -> Stage:
-        return inference_stage(stage, raw, method, noisy, **sharing, **method_settings)
+        return inference_stage(stage, raw, method, notes["preparation"], **sharing, **method_settings)
 
     files = [[lane.sample, *lane.files] for lane in layout.lanes]
     steps: list[tuple[str, object, Callable[[], Stage]]] = [

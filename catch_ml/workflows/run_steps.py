@@ -9,6 +9,7 @@ from catch_ml.formats.study import study_of
 from catch_ml.preparation.losses import LOSSES
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.tidying.dereplication import of_part
+from catch_ml.tidying.strand_votes import facing_words
 from catch_ml.workflows.infer import infer
 from catch_ml.workflows.lost_reads import Dropped, dropped_by_method, lost_sequence_warnings, lost_sequences
 from catch_ml.workflows.stages import Notes, Part, Stage, for_each_amplicon, is_tiny
@@ -39,20 +40,25 @@ def preparation_stage(prepared: Prepared, with_qualities: bool) -> Stage:
 
 
 def inference_stage(
-    before: Stage, raw: Mapping[str, Part], method: str, noisy: bool, **options: Any
+    before: Stage, raw: Mapping[str, Part], method: str, preparation: Notes, **options: Any
 ) -> Stage:
     """`raw` has the prepared reads, if the method needs their qualities."""
+    known = preparation.summary["parameters"]
 
     def work(name: str, reads: Amplicons) -> tuple[Part, Notes]:
         own = raw.get(name)
         qualities = of_part(own.amplicons, own.qualities, reads) if own and own.qualities else None
-        study = replace(study_of(reads, qualities=qualities), noisy=noisy)
+        study = replace(study_of(reads, qualities=qualities), noisy=known.get("noisy", False))
         result = infer(study, method, keep_primers=True, **options)  # the preparation has settled them
         kept = {step: left.tolist() for step, left in result.steps.items() if step != "input"}
         summary = {key: result.summary[key] for key in ("features", "parameters", "details")}
         summary["lost_sequences"] = lost_sequences(reads, result)
         dropped = dropped_by_method(result)
-        return Part(result.features), Notes(kept, dropped, summary, result.notices, result.warnings)
+        features = result.features
+        if words := known.get("forward_words"):  # noisy reads were left on either strand
+            turned = facing_words(features.sequences, words)
+            features = Amplicons.merged(turned, features.counts, features.samples, features.has_abundances)
+        return Part(features), Notes(kept, dropped, summary, result.notices, result.warnings)
 
     stage = for_each_amplicon(before, work)
     for name in stage.parts:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from pore_reads import BARCODES, letters_of, misread, noisy_reads, relatives
 from rapidfuzz.distance import Levenshtein
+from raw_reads import random_dna
 
 import catch_ml
 from catch_ml import CatchError, Model
@@ -113,6 +114,61 @@ def test_strains_that_differ_by_a_few_bases_are_kept_apart_where_errors_are_few(
     found = inferred(read.letters for own in reads for read in own)
     assert list(found) == [strains[row] for row in (0, 1, 3, 2)]
     assert list(found.values()) == pytest.approx([150, 60, 20, 15], abs=3)
+
+
+def test_the_method_drops_an_exact_join_unless_it_can_be_a_gene_copy():
+    minor = substituted(GENES[0], 100, 200, 300, 900, 1000, 1100)
+    copy, other = GENES[0][:600] + minor[600:], GENES[1]
+    site = "GTGCCAGCAGCCGCGGTAA"
+    join = GENES[0].partition(site)[0] + site + other.partition(site)[2]
+    for commonest, expected in ((100, [GENES[0], other, minor, copy]), (250, [GENES[0], other, minor])):
+        sizes = {GENES[0]: commonest, other: 60, minor: 40, copy: 20, join: 16}
+        reads = [
+            it.letters for gene, size in sizes.items() for it in noisy_reads([gene], size, 0.007, seed=size)
+        ]
+        assert list(inferred(reads)) == expected
+    assert list(inferred(reads, keep_chimeras=True)) == list(sizes)
+
+
+@pytest.mark.parametrize("size", [12, 30, 200])
+def test_an_insert_that_two_species_share_makes_features_and_no_concatemers(size):
+    insert = relatives(1, size)[0]
+    genes = [each for gene in GENES[:2] for each in (gene, gene[:700] + insert + gene[700:])]
+    cleaned = catch_ml.predict(dict.fromkeys(letters_of(noisy_reads(genes, 240, 0.02)), 1), mode="denovo")
+    assert not cleaned.removed.any() and set(catch_ml.infer(cleaned).features.sequences) == set(genes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_marker_of_varying_length_keeps_its_species_and_the_forward_primers_strand(tmp_path, seed):
+    rng = random.Random(seed)
+    left, right = random_dna(rng, 160), random_dna(rng, 160)
+    genes = [left + random_dna(rng, size) + right for size in (100, 150, 280, 400, 550)]
+    (tmp_path / "reads.fastq").write_text(fastq(letters_of(noisy_reads(genes, 300, 0.02, seed=seed))))
+    assert set(catch_ml.run(tmp_path / "reads.fastq").features.sequences) == set(genes)
+
+
+def test_a_few_stray_reads_do_not_outvote_the_templates():
+    rng = random.Random(0)
+    reads = letters_of(noisy_reads(GENES, 300, 0.02)) + [random_dna(rng, 1400) for _ in range(30)]
+    result = catch_ml.predict(dict.fromkeys(reads, 1))
+    assert result.summary["mode"] == "combined" and not result.removed.any()
+
+
+def test_a_sample_from_a_noisier_flow_cell_keeps_its_reads_with_a_warning(tmp_path):
+    for name, genes, count, rate in (("new", GENES[:3], 300, 0.01), ("old", GENES[3:], 100, 0.11)):
+        (tmp_path / f"{name}.fastq").write_text(
+            fastq(letters_of(noisy_reads(genes, count, rate)), name + "{}")
+        )
+    result = catch_ml.run(tmp_path)
+    assert result.table["old"].sum() > 90 and any("far more errors" in each for each in result.warnings)
+
+
+def test_short_amplicons_stay_noisy_from_one_folder_to_the_next(cli, tmp_path):
+    genes = [gene[450:700] for gene in GENES]
+    (tmp_path / "reads.fastq").write_text(fastq(letters_of(noisy_reads(genes, 300, 0.05))))
+    cli("prepare", "reads.fastq", "-o", "prepared")
+    assert "noisy long reads" in cli("predict", "prepared", "-o", "clean").stderr
+    assert "consensus: 5 ASVs" in cli("infer", "clean", "-o", "out").stderr
 
 
 def test_an_error_of_one_strand_is_no_strain():

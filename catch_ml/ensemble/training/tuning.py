@@ -27,8 +27,8 @@ DEFAULT_SPECIFICITY = {
     "reference": 0.997,
     "denovo-denoised": 0.9975,
     "combined-denoised": 0.995,
-    "denovo-noisy": 0.997,
-    "combined-noisy": 0.997,
+    "denovo-noisy": 0.998,
+    "combined-noisy": 0.998,
     "reference-noisy": 0.997,
 }
 DEFAULT_TRIALS = 20  # three settings need few, and each trial fits three models

@@ -1,20 +1,25 @@
 """Noisy long reads: gather them into templates, and count them by each one's consensus."""
 
 import numpy as np
+import pandas as pd
 
 from catch_ml.alignment.encoding import pack
 from catch_ml.core.amplicons import Amplicons
+from catch_ml.core.errors import brief
 from catch_ml.core.letters import reverse_complement
 from catch_ml.inference.engine.job import NONE, Found, Job
 from catch_ml.templates.bare_reads import BareReads
+from catch_ml.templates.gathered import Gathered
+from catch_ml.templates.pruning import exact_joins
 from catch_ml.templates.rounds import find_templates
 from catch_ml.tidying.flanks import find_cores
 from catch_ml.tidying.strands import find_reversed
 
 _LEAST_READS, _READS_PER_RATE = 8, 140  # the consensus of fewer has over a hundredth of its bases wrong
+_READS_FOR_A_RATE, _UNLIKE_FOLD, _LEAST_GAP_RATE = 30, 3, 0.002  # samples of one run differ far less
 
 
-def consensus(job: Job, *, min_size: int | None = None) -> Found:
+def consensus(job: Job, *, min_size: int | None = None, keep_chimeras: bool = False) -> Found:
     """By default `min_size` goes by the error rate: 8 reads up to 6% errors, and 14 at 10%."""
     reads = job.amplicons
     cores, flanks = find_cores(reads.sequences, job.threads, job.keep_primers)
@@ -24,17 +29,37 @@ def consensus(job: Job, *, min_size: int | None = None) -> Found:
     job.details |= {"error_rate": round(errors.rate, 4), "min_size": least}
     job.notices += [f"Cut off {flanks}."] * bool(flanks)
 
+    job.warnings += _unlike_samples(reads, gathered)
+
     closest, fitting = gathered.closest, errors.explain(gathered.placed) & gathered.alike
     sizes = np.bincount(closest[fitting], reads.sizes[fitting], len(templates) + 1)
     rows = np.flatnonzero(fitting & (sizes[closest] >= least))
-    if len(rows):
-        turned = find_reversed(templates, pack(templates))
-        templates = [
-            reverse_complement(each) if turn else each for each, turn in zip(templates, turned, strict=True)
-        ]
-    features = Amplicons.merged(
-        [templates[each] for each in closest[rows]], reads.counts[rows], reads.samples
-    )
-    feature_of_unique = np.full(len(reads), NONE)
-    feature_of_unique[rows] = features.unique_of_record
+    counted = Amplicons.merged([templates[each] for each in closest[rows]], reads.counts[rows], reads.samples)
+    chimeric = exact_joins(counted.sequences, counted.sizes, job.threads) & (not keep_chimeras)
+    if not keep_chimeras:
+        job.note_chimeras(counted.counts[chimeric])
+    clean = np.flatnonzero(~chimeric)
+    features = Amplicons.merged(_on_sense_strand(counted.at(clean)), counted.counts[clean], reads.samples)
+    feature_of_template, feature_of_unique = np.full(len(counted), NONE), np.full(len(reads), NONE)
+    feature_of_template[clean] = features.unique_of_record
+    feature_of_unique[rows] = feature_of_template[counted.unique_of_record]
     return Found(features, feature_of_unique[job.row_of_cell], feature_of_unique)
+
+
+def _unlike_samples(reads: Amplicons, gathered: Gathered) -> list[str]:
+    """The errors are taken to be alike in all samples. Gaps show them even in a read without a template."""
+    cells, placed = reads.counts[gathered.alike].tocoo(), gathered.placed[gathered.alike]
+    gaps = pd.Series((placed["gaps"] / placed["span"]).to_numpy()[cells.row]).groupby(cells.col)
+    typical = gaps.median()[gaps.size() >= _READS_FOR_A_RATE]
+    if typical.empty or typical.max() <= _UNLIKE_FOLD * max(typical.min(), _LEAST_GAP_RATE):
+        return []
+    worst, best = (brief(reads.samples[int(sample)]) for sample in (typical.idxmax(), typical.idxmin()))
+    return [
+        f"The reads of {worst} have far more errors than those of {best}, as from another kind of flow cell. "
+        "Its recurring errors may have become features; infer each kind apart."
+    ]
+
+
+def _on_sense_strand(sequences: list[str]) -> list[str]:
+    turned = find_reversed(sequences, pack(sequences)).tolist() if sequences else []
+    return [reverse_complement(each) if turn else each for each, turn in zip(sequences, turned, strict=True)]
