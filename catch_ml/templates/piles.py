@@ -55,9 +55,9 @@ def variants_in(draft: str, reads: list[str]) -> Bytes:
 
 def tally_columns(opposite: Bytes, rows: Longs) -> Longs:
     """By column and code: how many of those reads have it."""
-    tallies = np.zeros((opposite.shape[1], UNCOVERED + 1), np.int64)
+    tallies = np.zeros((UNCOVERED + 1, opposite.shape[1]), np.int64)
     _tally(opposite, rows, tallies)
-    return tallies
+    return tallies.T  # NumPy is slow to reduce short rows that lie side by side
 
 
 def _voted(draft: str, reads: list[str], pile: Pile, share: float) -> str:
@@ -136,4 +136,4 @@ def _tally(opposite: Bytes, rows: Longs, tallies: Longs) -> None:
     for row in rows:
         codes = opposite[row]
         for column in range(len(codes)):
-            tallies[column, codes[column]] += 1
+            tallies[codes[column], column] += 1

@@ -28,6 +28,7 @@ from catch_ml.runtime.parallel import chunks, in_threads
 
 _BATCH = 64  # reads: their evidence takes 15 MB
 _PARTS = 12  # of a read, between which a second parent may take over
+_STRIDE = 2  # words overlap, so every second ranks templates nearly as all would
 _RIVALS = 3  # the most templates that are tried as the closest
 _RIVAL_SHARE = 0.93  # of the leader's words: with fewer, a template is hardly ever closer
 _MIN_HOLDERS, _HOLDER_SHARE = 96, 0.03  # a commoner word tells few templates apart
@@ -64,7 +65,9 @@ def place(
 
     def work(part: slice) -> None:
         reads = pack(reads_at(rows[part]))
-        search = new_search(packed, index, 1, max_holders, max(reads.longest, packed.longest), noisy=True)
+        search = new_search(
+            packed, index, _STRIDE, max_holders, max(reads.longest, packed.longest), noisy=True
+        )
         evidence = new_evidence(reads, np.arange(part.stop - part.start))
         votes = _Votes(np.empty((_PARTS + 1, len(templates)), np.int32), np.empty(len(templates), np.int32))
         _gather(search, limits[part], only[part], evidence, votes)
@@ -107,7 +110,7 @@ def _count_words(length: int, words: int, search: Search, eligible: int, votes: 
         before, tally = votes.words[part], votes.words[part + 1]
         for template in range(eligible):
             tally[template] = before[template]
-        for word in search.words[part * words // _PARTS : (part + 1) * words // _PARTS]:
+        for word in search.words[part * words // _PARTS : (part + 1) * words // _PARTS : search.stride]:
             first, stop = index.starts[word], index.starts[word + 1]
             for place in range(first, stop if stop - first <= search.max_holders else first):
                 holder = np.uint32(index.holders[np.uint64(place)])
@@ -117,20 +120,16 @@ def _count_words(length: int, words: int, search: Search, eligible: int, votes: 
 @step
 def _nominate_join(words: Ints, eligible: int, nominees: Longs) -> None:
     """The two templates that hold most words between them, if that is more than one holds."""
-    totals, most = words[_PARTS], 0
-    nominees[0] = nominees[1] = -1
-    for cut in range(_PARTS, 0, -1):
-        left = right = 0
-        for template in range(eligible):
-            left = max(left, words[cut, template])
-            right = max(right, totals[template] - words[cut, template])
-        if left + right > most and cut < _PARTS:
-            for template in range(eligible - 1, -1, -1):
-                if words[cut, template] == left:
-                    nominees[0] = template
-                if totals[template] - words[cut, template] == right:
-                    nominees[1] = template
-        most = max(most, left + right)
+    totals, rest = words[_PARTS, :eligible], words[0, :eligible]
+    best, most = _PARTS, _highest(totals)
+    for cut in range(_PARTS - 1, 0, -1):
+        _subtract(totals, words[cut], rest)
+        held = _highest(words[cut, :eligible]) + _highest(rest)
+        if held > most:
+            best, most = cut, held
+    _subtract(totals, words[best], rest)
+    nominees[0] = _leader(words[best, :eligible]) if best < _PARTS else -1
+    nominees[1] = _leader(rest) if best < _PARTS else -1
 
 
 @step
@@ -138,8 +137,29 @@ def _nominate_rivals(totals: Ints, nominees: Longs) -> None:
     """Uses up the `totals`."""
     least = 0.0
     for place in range(len(nominees)):
-        leader = 0
-        for template in range(len(totals)):
-            leader = template if totals[template] > totals[leader] else leader
+        leader = _leader(totals)
         nominees[place] = leader if totals[leader] >= least else -1
         least, totals[leader] = max(least, _RIVAL_SHARE * totals[leader]), -1
+
+
+@step
+def _subtract(whole: Ints, part: Ints, rest: Ints) -> None:
+    for template in range(len(rest)):
+        rest[template] = whole[template] - part[template]
+
+
+@step
+def _highest(tally: Ints) -> int:
+    most = tally[0]
+    for template in range(len(tally)):
+        most = tally[template] if tally[template] > most else most
+    return most + 0
+
+
+@step
+def _leader(tally: Ints) -> int:
+    """Two plain loops run several templates at a time; one that kept the place would not."""
+    most, leader = _highest(tally), 0
+    while tally[leader] != most:
+        leader += 1
+    return leader
