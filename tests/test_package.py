@@ -22,7 +22,12 @@ EXPORTED = [
 ]
 PACKAGE = Path(catch_ml.__file__).parent
 # If a change alters results on purpose, raise `__version__` and add a line. Never change an old one.
-RESULTS = {"0.2.0": "6b9e6677ec7a99f6", "0.3.0": "5f1eb677db2e5637", "0.4.0": "5f1eb677db2e5637"}
+RESULTS = {
+    "0.2.0": "6b9e6677ec7a99f6",
+    "0.3.0": "5f1eb677db2e5637",
+    "0.4.0": "5f1eb677db2e5637",
+    "0.5.0": "8a005bac38c2ed69",
+}
 # Shown in the docs and notebooks of 0.1.0, beside the names of the package itself.
 RELEASED = """
 ensemble.findings:examine ensemble.findings:Findings.probabilities ensemble.model:bundled

@@ -1,5 +1,7 @@
 """Noisy long reads: gather them into templates, and count them by each one's consensus."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,8 @@ from catch_ml.core.errors import brief
 from catch_ml.core.letters import reverse_complement
 from catch_ml.inference.engine.job import NONE, Found, Job
 from catch_ml.templates.bare_reads import BareReads
-from catch_ml.templates.gathered import Gathered
+from catch_ml.templates.gathered import ALIKE_IN_LENGTH, Gathered
+from catch_ml.templates.placing import place
 from catch_ml.templates.pruning import exact_joins
 from catch_ml.templates.rounds import find_templates
 from catch_ml.tidying.flanks import find_cores
@@ -23,7 +26,8 @@ def consensus(job: Job, *, min_size: int | None = None, keep_chimeras: bool = Fa
     """By default `min_size` goes by the error rate: 8 reads up to 6% errors, and 14 at 10%."""
     reads = job.amplicons
     cores, flanks = find_cores(reads.sequences, job.threads, job.keep_primers)
-    gathered = find_templates(BareReads(reads.sequences, cores), job.threads, job.progress)
+    bare = BareReads(reads.sequences, cores)
+    gathered = _by_length(bare, find_templates(bare, job.threads, job.progress), job.threads)
     templates, errors = gathered.templates, gathered.errors
     least = min_size or max(_LEAST_READS, round(_READS_PER_RATE * errors.rate))
     job.details |= {"error_rate": round(errors.rate, 4), "min_size": least}
@@ -44,6 +48,18 @@ def consensus(job: Job, *, min_size: int | None = None, keep_chimeras: bool = Fa
     feature_of_template[clean] = features.unique_of_record
     feature_of_unique[rows] = feature_of_template[counted.unique_of_record]
     return Found(features, feature_of_unique[job.row_of_cell], feature_of_unique)
+
+
+def _by_length(reads: BareReads, gathered: Gathered, threads: int | None) -> Gathered:
+    """A short amplicon's read fits a long template that holds it as well as its own. Try the short alone."""
+    placed, lengths = gathered.placed.copy(), np.array(list(map(len, gathered.templates)), np.int64)
+    rows, order = np.flatnonzero(gathered.copies & ~gathered.alike), np.argsort(lengths, kind="stable")
+    eligible = np.searchsorted(ALIKE_IN_LENGTH * lengths[order], placed["length"].to_numpy()[rows])
+    again = place(reads.at, rows, [gathered.templates[each] for each in order], threads, eligible)
+    again = again.assign(closest=order[again["closest"]].astype(np.int32)).set_axis(rows)
+    better = again[again["found"] & (again["single_edits"] <= placed["single_edits"][rows])]
+    placed.loc[better.index] = better
+    return replace(gathered, placed=placed)
 
 
 def _unlike_samples(reads: Amplicons, gathered: Gathered) -> list[str]:
