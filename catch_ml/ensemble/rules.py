@@ -17,6 +17,7 @@ from catch_ml.ensemble.features.fit import NEAR_EDITS, Fit
 from catch_ml.ensemble.features.noisy import as_placed, leaves_only_errors
 from catch_ml.ensemble.features.reference import resembles_reference
 from catch_ml.templates.errors import Errors
+from catch_ml.templates.variants import MIN_READS
 
 REASONS = ("concatemer", "not judged", "vouched for", "copy", "model")
 
@@ -27,6 +28,7 @@ _MOSTLY_UNKNOWN = "too many unknown bases to judge (over a quarter are N)"
 _NO_READS = "no reads in any sample"
 
 _ERROR_SHARE = 0.016  # four errors in a V4 read: about the most that quality filters let through
+_GENE_COPY_SHARE = 0.008  # of the length: most copies in a genome differ by less from the closest other
 _THRIVING_READS, _THRIVING_SHARE = 10, 0.002  # more than index hopping carries into a sample
 _SCARCE_FOLD = 10  # a chimera cannot outgrow both of its parents so far
 _PARENTAL_END_SHARE = 0.3  # conserved stretches alone leave a shorter end unchanged
@@ -52,9 +54,11 @@ class Rules:
         """
         own = self.concatemer.astype(float)
         own[self.in_doubt] = probabilities
+        own[self.gene_copy] = 0
+        vouched = self.vouched_for | self.gene_copy
         deciding = highest_in_line(self.sources, np.where(self.copy & ~self.vouched_for, -1, own))
         probability = np.where((self.notes == "") | self.concatemer, own[deciding], np.nan)
-        settled = [self.concatemer, self.notes != "", self.vouched_for, deciding != np.arange(len(own))]
+        settled = [self.concatemer, self.notes != "", vouched, deciding != np.arange(len(own))]
         reason = pd.Categorical.from_codes(np.select(settled, range(len(settled)), len(settled)), REASONS)
         chimera = (probability > cutoff) | self.concatemer
         return pd.DataFrame(
@@ -130,6 +134,20 @@ class Rules:
         if self.denovo_fit:
             vouched |= self._thrives_without_parents(self.denovo_fit)
         return vouched
+
+    @cached_property
+    def gene_copy(self) -> Flags:
+        """A consensus close to a commoner one, with a base of its own that no join of templates gives it.
+
+        A genome's copies share their variants in patches, so they look like weak joins. Models still learn
+        from these cases.
+        """
+        fit = self.denovo_fit
+        if not fit or not self.errors:
+            return np.zeros(len(self.lengths), bool)
+        template = self.amplicons.sizes[self.cases.rows] >= MIN_READS
+        close = fit.single_edits <= _GENE_COPY_SHARE * self.lengths
+        return self.in_doubt & template & close & (fit.edits > fit["indels"])
 
     def _within(self, edits: ArrayLike) -> Flags:
         """Denoised sequences have no read errors left, so each stands for itself."""

@@ -171,6 +171,19 @@ def test_short_amplicons_stay_noisy_from_one_folder_to_the_next(cli, tmp_path):
     assert "consensus: 5 ASVs" in cli("infer", "clean", "-o", "out").stderr
 
 
+def test_a_gene_copy_that_shares_some_variants_with_a_relative_is_kept_among_many_chimeras():
+    gene, relative = GENES[0], substituted(GENES[0], *range(60, 1300, 35))
+    copy = substituted(gene, 60, 95, 130, 165, 700, 900)
+    joins = [
+        a[:cut] + b[cut:] for a, b in ((gene, relative), (relative, gene)) for cut in range(400, 1000, 40)
+    ]
+    groups = ([gene], 120), ([relative], 200), ([copy], 15), (joins, 200)
+    reads = [it.letters for genes, size in groups for it in noisy_reads(genes, size, 0.007, seed=size)]
+    result = catch_ml.predict(dict.fromkeys(reads, 1), mode="denovo")
+    assert result.removed.tolist() == [False] * 335 + [True] * 200
+    assert result.judgement.table["reason"][result.study.amplicons.unique_of_record[320]] == "vouched for"
+
+
 def test_an_error_of_one_strand_is_no_strain():
     layout = {"rate": 0.007, "barcode": None}
     forward = noisy_reads([GENES[0], substituted(GENES[0], 300, 900)], 150, turned=0, **layout)
