@@ -50,7 +50,8 @@ def test_a_mock_trains_a_model_that_predict_uses(cli, mock_files):
     assert figures.loc["this model", "accuracy"] >= figures.loc["shipped model", "accuracy"] - 0.01
     cli("predict", "mock/uniques.fasta", "--model", "model", "-o", "out")
     model, summary = catch_ml.Model.load("model"), json.loads(Path("out/summary.json").read_text())
-    said = {"shipped": False, "mode": "combined", "denoised": False, "training": model.training}
+    said = {"shipped": False, "mode": "combined", "denoised": False, "noisy": False}
+    said["training"] = model.training
     assert summary["model"] == said | model.operating_point() and model.training["shipped_data"]
     scores = catch_ml.evaluate_chimeras("out", "mock/labels.tsv").loc["sequences"]
     assert scores["sensitivity"] > 0.9 and scores["specificity"] > 0.99
