@@ -50,8 +50,10 @@ BY_REFERENCE = [
     ("no_abundance", "seqs.fasta --reference reference.fasta"),
     ("reference_quirks", "seqs.fasta --reference reference_silva_style.fasta.gz"),
     ("reference_quirks", "seqs.fasta --reference reference_reverse.fasta"),
-    ("noisy_long_reads", "seqs.fasta.gz"),
-    ("noisy_long_reads", "seqs.fasta.gz --reference reference.fasta"),
+]
+NOISY = [
+    ("noisy_long_reads", f"seqs.fasta.gz {options}")
+    for options in ("", "--reference reference.fasta", "--mode denovo", "--mode reference")
 ]
 REFUSALS = [
     ("cut_download", "seqs.fasta.gz", "seqs.fasta.gz.*truncated"),
@@ -60,7 +62,6 @@ REFUSALS = [
         (case, "seqs.fasta --mode denovo", "no abundances found")
         for case in ("serial_numbers", "no_abundance")
     ),
-    ("noisy_long_reads", "seqs.fasta.gz --mode denovo", "every read is unique"),
     ("some_sizes_missing", "seqs.fasta", "2 of 22 records have no abundance, the first being seq01"),
     ("duplicate_ids", "seqs.fasta", "seq02 is used twice"),
     ("dada2_seqtab", "seqtab.rds", "write.csv"),
@@ -80,11 +81,14 @@ def run(shared, cli):
 
 
 def test_every_case_is_listed(shared):
-    listed = {case for case, *_ in SUCCESSES + BY_REFERENCE + REFUSALS} | {"empty_file", "one_sequence"}
+    listed = {case for case, *_ in SUCCESSES + BY_REFERENCE + NOISY + REFUSALS} | {
+        "empty_file",
+        "one_sequence",
+    }
     assert listed == set(pd.read_csv(shared / "forms/CASES.tsv", sep="\t")["case"])
 
 
-@pytest.mark.parametrize(("case", "arguments"), SUCCESSES + BY_REFERENCE)
+@pytest.mark.parametrize(("case", "arguments"), SUCCESSES + BY_REFERENCE + NOISY)
 def test_the_right_chimeras_are_removed(case, arguments, run, shared):
     if case in ("biom_hdf5", "qiime2_qza"):
         pytest.importorskip("h5py")
@@ -103,6 +107,8 @@ def test_the_right_chimeras_are_removed(case, arguments, run, shared):
         assert set(removed.amplicons.sequences) == set(truth["sequence"][truth["label"] == "chimera"])
     if (case, arguments) in BY_REFERENCE:
         assert summary["mode"] == "reference"
+    elif (case, arguments) in NOISY:
+        assert summary["model"]["noisy"] and summary["chimeric_reads"] == len(CHIMERAS)
     elif not extra:
         assert summary["chimeric_reads"] == 50
     assert summary["not_judged"] == 2 * (case == "empty_record")
