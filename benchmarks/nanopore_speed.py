@@ -1,14 +1,16 @@
 """Time `catch-ml predict` on 50,000 Nanopore reads against vsearch, and `run` on 50,000 and 500,000.
 
-    python benchmarks/nanopore_speed.py FOLDER [--threads 2] [--only predict|run]
+    python benchmarks/nanopore_speed.py FOLDER [--threads 2] [--only predict|run] [--peer-reads 50000]
 
 The inputs are simulated into FOLDER once. vsearch takes a quarter of an hour; it gets the reads trimmed and
-oriented, and the bundled reference. The exit status is 1 if a target is missed.
+oriented, and the bundled reference. With fewer `--peer-reads`, its time after the start is scaled up. The exit
+status is 1 if a target is missed.
 """
 
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 from timing import CATCH_ML, measure
@@ -55,11 +57,19 @@ def write_inputs(folder: Path) -> None:
     (folder / "genes.fasta").write_text("".join(f">{name}\n{gene}\n" for name, gene in genes))
 
 
+def vsearch_seconds(folder: Path, reads: int, threads: list[str]) -> float:
+    with (folder / "bare.fasta").open() as lines:  # they are in random order
+        (folder / "part.fasta").write_text("".join(islice(lines, 2 * reads)))
+    files = str(folder / "part.fasta"), "--db", str(folder / "genes.fasta")
+    return measure(["vsearch", "--uchime_ref", *files, "--nonchimeras", "out.fasta", *threads]).seconds
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=lambda path: Path(path).resolve())
     parser.add_argument("--threads", default="2")
     parser.add_argument("--only", choices=["predict", "run"])
+    parser.add_argument("--peer-reads", type=int, default=STUDIES["r9"][1])
     arguments = parser.parse_args()
     folder, threads, met = arguments.folder, ["--threads", arguments.threads], True
     if not (folder / "genes.fasta").exists():
@@ -67,14 +77,14 @@ def main() -> int:
             process.submit(write_inputs, folder).result()
     measure([*CATCH_ML, "run", str(folder / "r9/sample1.fastq"), "-o", "out"])  # fills the caches
     if arguments.only != "run":
-        files = str(folder / "bare.fasta"), "--db", str(folder / "genes.fasta")
-        peer = measure(["vsearch", "--uchime_ref", *files, "--nonchimeras", "out.fasta", *threads])
-        print(f"vsearch: {peer.seconds:.0f} s")
+        start, part = (vsearch_seconds(folder, reads, threads) for reads in (1, arguments.peer_reads))
+        peer = start + (part - start) * STUDIES["r9"][1] / arguments.peer_reads
+        print(f"vsearch: {part:.0f} s for {arguments.peer_reads} reads, {peer:.0f} s for all")
         for name in ("r9", "r10", "r9-soil"):
             ours = measure(
                 [*CATCH_ML, "predict", *map(str, (folder / name).iterdir()), "-o", "out", *threads]
             )
-            met &= (ratio := peer.seconds / ours.seconds) >= TIMES_AS_FAST
+            met &= (ratio := peer / ours.seconds) >= TIMES_AS_FAST
             print(f"predict {name}: {ours.seconds:.1f} s, {ours.megabytes:.0f} MB, {ratio:.1f} times as fast")
     if arguments.only != "predict":
         small, large = (
