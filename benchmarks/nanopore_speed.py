@@ -3,8 +3,8 @@
     python benchmarks/nanopore_speed.py FOLDER [--threads 2] [--only predict|run] [--peer-reads 50000]
 
 The inputs are simulated into FOLDER once. vsearch takes a quarter of an hour; it gets the reads trimmed and
-oriented, and the bundled reference. With fewer `--peer-reads`, its time after the start is scaled up. The exit
-status is 1 if a target is missed.
+oriented, and the bundled reference. With fewer `--peer-reads`, its time after the start is scaled up. The
+exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -92,7 +92,7 @@ def main() -> int:
             for name in ("r9", "r9-deep")
         )
         for name, cost in (("r9", small), ("r9-deep", large)):
-            print(f"run {name}: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB, {cost.features} features")
+            print(f"run {name}: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
         met &= large.megabytes < MAX_MEGABYTES and large.seconds <= MAX_GROWTH * small.seconds
     return int(not met)
 
