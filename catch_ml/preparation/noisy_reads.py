@@ -26,7 +26,7 @@ from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.losses import FATES, KEPT, TOO_LONG, account, check_any_kept, loss_warnings
 from catch_ml.preparation.multiplexing import check_demultiplexed
 from catch_ml.preparation.noisy_filter import Measured, noisy_fates
-from catch_ml.preparation.noisy_survey import learn_flanks
+from catch_ml.preparation.noisy_flanks import learn_flanks
 from catch_ml.preparation.plan import Plan
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.reads import within_limit

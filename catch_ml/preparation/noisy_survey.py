@@ -1,4 +1,4 @@
-"""Tell from the first reads of every sample whether a study has noisy long reads, and learn their flanks."""
+"""Tell from the first reads of every sample whether a study has noisy long reads."""
 
 from collections import Counter
 from itertools import chain
@@ -9,13 +9,9 @@ import numpy as np
 from catch_ml.core.errors import CatchError, listed
 from catch_ml.formats.headers import sizes_of
 from catch_ml.preparation.lanes import Lane, Layout
-from catch_ml.preparation.primers import Given
 from catch_ml.preparation.reads import Reads, within_limit
-from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.survey import is_flat
 from catch_ml.preparation.trimming import expected_errors, sequences_of
-from catch_ml.tidying.flanks import LearnedFlanks
-from catch_ml.tidying.known_primers import PRIMERS
 from catch_ml.tidying.noise import LEAST_NOISY_LENGTH, looks_noisy
 
 _BYTES_SURVEYED = 1 << 21  # some hundreds of reads in all
@@ -45,28 +41,6 @@ def noisy_first_reads(layout: Layout) -> list[str]:
             "accurate, so they would not be comparable; prepare the two kinds apart"
         )
     return []
-
-
-def learn_flanks(sequences: list[str], settings: ReadSettings) -> tuple[LearnedFlanks, list[str]]:
-    """With warnings. Listed primers are sought only for an end of which the user says nothing."""
-    given = [primer for group in Given.of(settings) for primer in group]
-    said = {True: settings.forward_primer, False: settings.reverse_primer}
-    sought = [primer for primer in PRIMERS if not said[primer.forward] and not settings.keep_primers]
-    flanks = LearnedFlanks.learn(sequences, given, sought)
-    found = [each.primer for each in flanks.attached]
-    warnings = [
-        f"The primer {primer.name} is not at the ends of the reads, so it was not cut; check it."
-        for primer in given
-        if primer not in found
-    ]
-    lacking = {primer.forward for primer in sought} - {primer.forward for primer in found}
-    if lacking and flanks.is_adapter is not None:
-        ends = "one end" if found else "either end"
-        warnings.append(
-            f"Adapters were cut, but no listed primer was found at {ends}, so primers stay on; give them "
-            "with --forward-primer and --reverse-primer."
-        )
-    return flanks, warnings
 
 
 def _are_noisy(sequences: list[str]) -> bool:
