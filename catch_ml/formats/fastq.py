@@ -41,13 +41,13 @@ class Batch(NamedTuple):
         return self.text[start:stop].tobytes().decode(errors="replace").strip()
 
     def headers(self) -> list[str]:
-        text, spans = self.text.tobytes(), self.places[:, [HEADER, LETTERS]].tolist()
-        return [text[start:stop].decode(errors="replace").strip() for start, stop in spans]
+        text, spans = self.text.data, self.places[:, [HEADER, LETTERS]].tolist()
+        return [str(text[start:stop], "utf-8", "replace").strip() for start, stop in spans]
 
     def letters(self) -> list[str]:
         """In upper case."""
-        text, spans = self.text.tobytes(), self.places[:, [LETTERS, LENGTH]].tolist()
-        return [text[start : start + length].upper().decode("latin-1") for start, length in spans]
+        text, spans = self.text.data, self.places[:, [LETTERS, LENGTH]].tolist()
+        return [bytes(text[start : start + length]).upper().decode("latin-1") for start, length in spans]
 
 
 def fastq_batches(source: Source, block: int = FASTQ_BLOCK) -> Generator[Batch]:

@@ -43,10 +43,13 @@ class Head:
     def of(cls, source: Source) -> Head:
         if not (batch := first_batch(source, _HEAD_BYTES)):
             return cls(source, "", None, [], [], [])
-        headers = batch.headers()
+        return cls.of_reads(source, batch.headers(), batch.letters())
+
+    @classmethod
+    def of_reads(cls, source: Source, headers: list[str], letters: list[str]) -> Head:
         indexes = Counter(indexes_of(headers))
         index = max(indexes, key=indexes.__getitem__, default=None)
-        return cls(source, headers[0], index, *_names_and_ends(headers), batch.letters())
+        return cls(source, headers[0], index, *_names_and_ends(headers), letters)
 
     @cached_property
     def stem(self) -> str:
@@ -73,6 +76,13 @@ class Head:
     def has_unique_names(self) -> bool:
         """Otherwise the reads may be merely numbered, as those of any other sample are."""
         return bool(self.names and _UNIQUE_NAME.search(self.names[0]))
+
+    @property
+    def second_mates(self) -> list[str]:
+        """Their ids, if those of these reads surely end in the number of the first."""
+        first = "".join(self.header.split()[:1])
+        numbered = self.end == 1 and _SURELY_NUMBERED.fullmatch(first)
+        return [f"{name}{first[-2]}2" for name in self.names] if numbered else []
 
     @property
     def accession(self) -> str | None:

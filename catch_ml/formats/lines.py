@@ -1,12 +1,13 @@
 """The lines of a table or a sheet, in any encoding that Excel writes, or from a workbook."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, islice
 from math import inf
 
 import numpy as np
 
-from catch_ml.core.errors import CatchError
+from catch_ml.core.errors import CatchError, brief
 from catch_ml.formats.sources import BLOCK, Source
 from catch_ml.formats.table_limits import BYTES, CHARACTERS, COUNTS, MAX_LINE, ROWS
 from catch_ml.formats.workbooks import is_workbook, worksheet_as_tsv
@@ -31,6 +32,15 @@ class Lines:
         self._text = Source(source.name, content=worksheet_as_tsv(source)) if self.is_workbook else source
         self.count, beyond_ascii = _survey(self._text)
         self._encoding = _encoding_of(beyond_ascii, source) if beyond_ascii else "ascii"
+
+    def spelling_notices(self, names: Iterable[str]) -> list[str]:
+        """Other code pages look the same as this one, so only the user can tell if `names` came out right."""
+        doubtful = filterfalse(str.isascii, names if self._encoding == "cp1252" else ())
+        return [
+            f"{self.source.name} is not Unicode, so it was read as Windows-1252; if '{brief(name)}' is "
+            "misspelt, save it as CSV UTF-8."
+            for name in islice(doubtful, 1)
+        ]
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         name, first = self.source.name, 1

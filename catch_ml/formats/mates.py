@@ -18,7 +18,7 @@ _WORD = 12  # bases: two reads of 300 share one by chance in under 1% of cases
 _WORD_STEP = 4  # finds any common stretch of 15 bases
 _BASES_COMPARED = 320  # a whole Illumina read
 _MOST_READS_OF_A_SPOT = 4  # two mates and two indexes
-_RECORDS_PROBED = 7  # of every file: enough for a majority
+RECORDS_PROBED = 7  # of every file: enough for a majority
 _FOLD_WORD = 14  # bases: a record of 600 has one twice by chance in 0.1% of cases
 LONG_FOLD = 30  # words in a row: no stem of a ribosomal RNA is perfect for so long
 LONGEST_PAIR = 650  # bases: two Illumina reads of 301 and their indexes
@@ -110,27 +110,46 @@ def sharing_reads(heads: Iterable[Head]) -> Iterator[Pair]:
 
 def is_interleaved(head: Head) -> bool:
     """Whether the reads of one name follow each other in the file."""
+    rows = _repeating(head)
+    return _ends_alternate(head, rows) or _namesake_strands(head, rows) is not _Strands.SAME
+
+
+def has_both_ends(drawn: Head) -> bool:
+    """Of reads from all over a file, sorted by name. Files of numbered reads may have been joined."""
+    rows = _repeating(drawn)
+    strands = _namesake_strands(drawn, rows)
+    said = drawn.has_unique_names or _ends_alternate(drawn, rows)
+    return strands is _Strands.OPPOSITE or (strands is _Strands.UNKNOWN and said)
+
+
+def _repeating(head: Head) -> list[int]:
+    """The rows whose name the next has too: every second one, or somewhat fewer if some lost their mates."""
     rows = [row for row, (name, following) in enumerate(pairwise(head.names)) if name == following]
-    # Every second read repeats a name, or somewhat fewer if some have lost their mates.
-    if not rows or len(rows) < len(head.names) / 4:
-        return False
-    if any(head.ends[row] != head.ends[row + 1] for row in rows):
-        return True
+    return rows if len(rows) >= len(head.names) / 4 else []
+
+
+def _ends_alternate(head: Head, rows: list[int]) -> bool:
+    return any(head.ends[row] != head.ends[row + 1] for row in rows)
+
+
+def _namesake_strands(head: Head, rows: list[int]) -> _Strands:
+    """Copies, and more reads than a spot gives, count as one strand."""
     firsts, seconds = ([head.letters[row + step] for row in rows] for step in (0, 1))
-    copies = firsts == seconds or _strands(firsts, seconds) is _Strands.SAME
-    return not copies and max(Counter(head.names).values()) <= _MOST_READS_OF_A_SPOT
+    if firsts == seconds or max(Counter(head.names).values()) > _MOST_READS_OF_A_SPOT:
+        return _Strands.SAME
+    return _strands(firsts, seconds)
 
 
-def short_records(head: Head) -> list[str]:
+def short_records(records: Sequence[str]) -> list[str]:
     """The first few that could hold two mates end to end, if most could."""
-    probed = head.letters[:_RECORDS_PROBED]
+    probed = records[:RECORDS_PROBED]
     short = [letters for letters in probed if len(letters) <= LONGEST_PAIR]
     return short if len(short) > len(probed) / 2 else []
 
 
-def usual_fold(head: Head) -> float:
+def usual_fold(records: list[str]) -> float:
     """Mates that lie end to end in one record repeat their overlap turned round, for so many words."""
-    return median([fold_of(letters)[1] for letters in short_records(head)] or [0])
+    return median([fold_of(letters)[1] for letters in records] or [0])
 
 
 def fold_of(letters: str) -> tuple[int, int]:

@@ -15,13 +15,14 @@ from catch_ml.core.letters import as_dna
 from catch_ml.formats.delimited import number_in
 from catch_ml.formats.headers import final_numbers_of, ids_of, samples_of, sizes_of
 from catch_ml.formats.heads import Head
-from catch_ml.formats.mates import LONG_FOLD, is_interleaved, refuse_unmerged, usual_fold
+from catch_ml.formats.mates import is_interleaved, refuse_unmerged
 from catch_ml.formats.sequences import read_records, sequence_format
 from catch_ml.formats.sources import Source
 from catch_ml.formats.tsv import as_tsv
 from catch_ml.runtime.parallel import Progress
 
 NO_SIZE = -1
+MERGE_FIRST = "merge the pairs first, as catch-ml prepare does, or give only the forward reads"
 MAX_SAMPLES = 500_000  # over ten times the Earth Microbiome Project's
 _IDS_AT_ONCE, _BLOCK_LENGTH = 50_000, 500_000  # ids, and characters
 _SUFFIXES = (".fasta", ".fa", ".fna", ".fas", ".fsa", ".fastq", ".fq", ".align", ".qza", ".txt")
@@ -153,13 +154,16 @@ class Scan:
     def _refuse_unmerged_pairs(self) -> None:
         """Judged one by one, the mates of a pair would fall out of step."""
         heads = [Head.of(file.source) for file in self.files if file.format == "fastq"]
-        remedy = "merge the pairs first, as catch-ml prepare does, or give only the forward reads"
-        refuse_unmerged(heads, remedy)
+        refuse_unmerged(heads, MERGE_FIRST)
         for head in heads:
             if is_interleaved(head):
-                raise CatchError(f"{head.source.name}: holds both ends of its reads in turns; {remedy}")
-            if usual_fold(head) >= LONG_FOLD:
-                raise CatchError(f"{head.source.name}: each record holds both mates end to end; {remedy}")
+                raise CatchError(f"{head.source.name}: holds both ends of its reads in turns; {MERGE_FIRST}")
+        # Mates that have one id are refused later, as that is used twice.
+        owners = {mate: head for head in heads for mate in head.second_mates}
+        if owners and (mate := next(filter(owners.__contains__, self.ids), None)):
+            raise CatchError(
+                f"{owners[mate].source.name}: the input has both ends of its reads; {MERGE_FIRST}"
+            )
 
 
 def sample_names(sources: Sequence[Source]) -> list[str]:

@@ -298,6 +298,7 @@ def _ids_clash(scan: Scan, uniques: Longs) -> bool:
         record = twice.idxmax()
         raise CatchError(
             f"{scan.file_name(record)}: the id {brief(suspects['id'][record])} is used twice for different "
-            "sequences; give each an id of its own (an id ends at the first blank or semicolon)"
+            "sequences; give each an id of its own (an id ends at the first blank or semicolon) or, "
+            "if they are mates, merge them first"
         )
     return bool(uses.drop_duplicates(["id", "unique"])["id"].duplicated().any())

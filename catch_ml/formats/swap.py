@@ -3,6 +3,8 @@
 The folder itself cannot be renamed: it may be a mount point or a shell's working folder, and hold a user's
 files. So each name first becomes a symbolic link that leads through one further link, `current`, to the old
 file. Pointing that link at the new files changes them all at once. Then each name becomes a file again.
+
+Without links, the old files move out and then the new ones in. Whichever set is whole can be put in place.
 """
 
 import shutil
@@ -21,7 +23,10 @@ def swap_in(folder: Path, staging: Path, earlier: Collection[str]) -> None:
     try:
         swap.mkdir()
         if not _takes_links(staging / names[0], swap):
-            _to_the_end(lambda: _move_in(folder, staging, set(earlier) - set(names)))
+            for name in sorted(earlier, key=lambda name: name != SUMMARY):
+                (folder / name).rename(_with_parents(swap / "outgoing" / name))
+                _remove(folder, name)
+            staging.rename(swap / "incoming")
             return
         for name in earlier:
             try:
@@ -37,8 +42,12 @@ def swap_in(folder: Path, staging: Path, earlier: Collection[str]) -> None:
 
 
 def settle(folder: Path) -> None:
-    """Turn the links back into files. That also mends what a killed job left."""
+    """Turn the links back into files, or move the files in. That also mends what a killed job left."""
     swap = folder / _SWAP
+    if (swap / "incoming").exists():
+        shutil.rmtree(swap / "outgoing", ignore_errors=True)
+    for waiting in "incoming", "outgoing":
+        _move_in(folder, swap / waiting)
     for name in {*files_under(swap / "old"), *files_under(swap / "new")}:
         path, content = folder / name, swap / "current" / name
         linked = path.is_symlink() and path.readlink().as_posix() == _link_of(name)
@@ -60,14 +69,11 @@ def _takes_links(file: Path, swap: Path) -> bool:
     return True
 
 
-def _move_in(folder: Path, staging: Path, obsolete: Collection[str]) -> None:
-    """File by file. The summary leaves first and arrives last, so that no mixture passes for a result."""
-    if (staging / SUMMARY).exists():
-        (folder / SUMMARY).unlink(missing_ok=True)
-    for name in obsolete:
-        _remove(folder, name)
-    for name in sorted(files_under(staging), key=lambda name: name == SUMMARY):
-        (staging / name).replace(_with_parents(folder / name))
+def _move_in(folder: Path, waiting: Path) -> None:
+    """The summary comes last, so that no part passes for a result. A file that a user put there stays."""
+    for name in sorted(files_under(waiting), key=lambda name: name == SUMMARY):
+        if not (folder / name).exists(follow_symlinks=False):
+            (waiting / name).rename(_with_parents(folder / name))
 
 
 def _to_the_end(action: Callable[[], None]) -> None:

@@ -6,8 +6,8 @@ round, and has the gene's conserved sites on the other strand.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from itertools import pairwise, product
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +16,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 from catch_ml.alignment.encoding import UNKNOWN, encode
 from catch_ml.core.arrays import Bytes, Floats, Longs
 from catch_ml.core.errors import CatchError
-from catch_ml.core.letters import IUPAC, reverse_complement
 from catch_ml.core.qualities import PHRED_OFFSET
 from catch_ml.formats.fastq import LENGTH, LETTERS, QUALITIES, Batch
 from catch_ml.formats.heads import Head, first_batch
 from catch_ml.formats.mates import LONG_FOLD, LONGEST_PAIR, fold_of, short_records, usual_fold
 from catch_ml.preparation.adapters import ADAPTERS
-from catch_ml.tidying.known_primers import CONSERVED_SITES
+from catch_ml.tidying.both_strands import between_strands, have_both_strands
 
-_WORD = 14  # bases of a conserved site, or of an overlap: too many to match by chance
+SPLIT_ADVICE = "write the reads again with fasterq-dump, or with fastq-dump --split-files"
+_WORD = 14  # bases of an overlap: too many to match by chance
 _SHORTEST = 100  # bases: two reads of 50
 _BYTES_MEASURED = 1 << 18  # a few hundred records, of a file that seems to need it
 _FIRST_CYCLES = 5  # of each read, whose qualities a MiSeq caps below those of the next
-_MIN_RECORDS = 50  # so that the best quality at each place is its cap
+MIN_RECORDS = 50  # so that the best quality at each place is its cap
 _TWO_READS = (302, 502, 602)  # bases: more than one read has, and twice what the usual kits give
 _GOOD_SCORE = 20  # a mismatch between poorer bases says little
 _MISMATCH = 4  # what one costs in matches, so that unrelated bases cost far more than they gain
@@ -73,6 +73,45 @@ class Junction(NamedTuple):
         return fits + np.isin(words @ weights, self.starts @ weights) * fits.max()
 
 
+@dataclass(frozen=True)
+class FirstRecords:
+    """A few hundred of a file that has any. `rows` are those of the greatest usual `length`."""
+
+    batch: Batch
+    length: int
+    rows: Longs
+
+    @classmethod
+    def of(cls, head: Head) -> FirstRecords:
+        batch = first_batch(head.source, _BYTES_MEASURED)
+        assert batch
+        counts = Counter(batch.places[:, LENGTH].tolist())
+        # Trimming only shortens, so the longest usual records have both mates whole.
+        length = max((length for length in counts if counts[length] >= batch.records / 10), default=0)
+        return cls(batch, length, np.flatnonzero(batch.places[:, LENGTH] == length))
+
+    @property
+    def are_alike(self) -> bool:
+        return len(self.rows) == self.batch.records
+
+    @property
+    def bases(self) -> Bytes:
+        return _bases(self.batch, self.rows, self.length)
+
+    @property
+    def scores(self) -> Bytes:
+        return self.batch.text[self.batch.places[self.rows, QUALITIES, None] + np.arange(self.length)]
+
+    @cached_property
+    def caps(self) -> Bytes:
+        """The best quality at each place."""
+        return self.scores.max(axis=0)
+
+    def is_read_start(self, place: int) -> bool:
+        opening, following = np.split(self.caps[place : place + 3 * _FIRST_CYCLES], [_FIRST_CYCLES])
+        return bool(opening.max() < min(following[0], np.median(following)))
+
+
 def find_junctions(heads: Sequence[Head]) -> dict[Head, Junction]:
     """For the files that need one. A blank has too few good reads to show it, and goes by the others."""
     junctions = {head: junction for head in heads if (junction := _junction_of(head))}
@@ -84,59 +123,47 @@ def find_junctions(heads: Sequence[Head]) -> dict[Head, Junction]:
 
 
 def _junction_of(head: Head) -> Junction | None:
-    if not (probed := short_records(head)):
+    if not (probed := short_records(head.letters)):
         return None
-    folded = usual_fold(head)
-    site_gaps = list(map(_between_strands, probed))
-    has_both_strands = sum(map(bool, site_gaps)) > len(probed) / 2
-    suspect = folded or has_both_strands or head.accession
-    if not suspect or not (batch := first_batch(head.source, _BYTES_MEASURED)):
+    folded, has_both_strands = usual_fold(probed), have_both_strands(probed)
+    if not (folded or has_both_strands or head.accession):
         return None
-    counts = Counter(batch.places[:, LENGTH].tolist())
-    # Trimming only shortens, so the longest usual records have both mates whole.
-    length = max((length for length in counts if counts[length] >= batch.records / 10), default=0)
-    rows = np.flatnonzero(batch.places[:, LENGTH] == length)
-    cut = None
+    records, cut = FirstRecords.of(head), None
+    length = records.length
     if _SHORTEST <= length <= LONGEST_PAIR:
-        cut = _end_of_overlap(batch, rows, length) if folded else None
-        cut = cut or (_second_start(batch, rows, length) if head.accession else None)
-    if not cut and has_both_strands and len(counts) == 1 and length % 2 == 0:
-        cut = length // 2 if all(length // 2 in gap for gap in site_gaps if gap) else None
+        cut = _end_of_overlap(records) if folded else None
+        cut = cut or (_second_start(records) if head.accession else None)
+    if not cut and has_both_strands and records.are_alike and length % 2 == 0:
+        cut = length // 2 if all(length // 2 in gap for gap in map(between_strands, probed) if gap) else None
     if cut:
-        return Junction(cut, length, _bases(batch, rows, length)[:, cut : cut + _START])
+        return Junction(cut, length, records.bases[:, cut : cut + _START])
     if has_both_strands or folded >= LONG_FOLD:
         raise CatchError(
             f"{head.source.name}: each record holds both mates end to end, and it is unclear where they "
-            "meet; write them again with fasterq-dump, or with fastq-dump --split-files"
+            f"meet; {SPLIT_ADVICE}"
         )
     return None
 
 
-def _second_start(batch: Batch, rows: Longs, length: int) -> int | None:
+def _second_start(records: FirstRecords) -> int | None:
     """The start of a second read in an archive's records, even where the gene is unknown and too long."""
-    if len(rows) < _MIN_RECORDS:
+    length = records.length
+    if len(records.rows) < MIN_RECORDS:
         return None
-    best = _scores(batch, rows, length).max(axis=0)
-
-    def is_start(place: int) -> bool:
-        opening, following = np.split(best[place : place + 3 * _FIRST_CYCLES], [_FIRST_CYCLES])
-        return bool(opening.max() < min(following[0], np.median(following)))
-
-    if is_start(0):
-        cap = best[:_FIRST_CYCLES].max()
+    if records.is_read_start(0):
+        cap = records.caps[:_FIRST_CYCLES].max()
         places = np.arange(length // 5, length * 4 // 5)
-        highest = sliding_window_view(best, _FIRST_CYCLES).max(axis=1)
+        highest = sliding_window_view(records.caps, _FIRST_CYCLES).max(axis=1)
         dips = (highest[places] < highest[places - _FIRST_CYCLES]) & (highest[places] <= cap + 1)
-        if len(starts := list(filter(is_start, places[dips].tolist()))) == 1:
+        if len(starts := list(filter(records.is_read_start, places[dips].tolist()))) == 1:
             return int(starts[0])
-    return length // 2 if length in _TWO_READS and len(rows) == batch.records else None
+    return length // 2 if length in _TWO_READS and records.are_alike else None
 
 
-def _end_of_overlap(batch: Batch, rows: Longs, length: int) -> int | None:
+def _end_of_overlap(records: FirstRecords) -> int | None:
     """The cut at which the two parts overlap best, if most records then do so to their very ends."""
-    letters = batch.letters()
-    bases = _bases(batch, rows, length)
-    good = _scores(batch, rows, length) >= PHRED_OFFSET + _GOOD_SCORE
+    letters, rows, length = records.batch.letters(), records.rows, records.length
+    bases, good = records.bases, records.scores >= PHRED_OFFSET + _GOOD_SCORE
     gains = []
     for row, own, sure in zip(rows.tolist(), bases, good, strict=True):
         total, words = fold_of(letters[row])
@@ -165,33 +192,5 @@ def _end_of_overlap(batch: Batch, rows: Longs, length: int) -> int | None:
     return cut if overlapping and length / 5 <= cut <= length * 4 / 5 else None
 
 
-def _between_strands(letters: str) -> range:
-    """The cuts, if any, that put the conserved sites of each strand in a part of their own."""
-    strands = _site_words()
-    sites = [
-        (start, strands[word])
-        for start in range(len(letters) - _WORD + 1)
-        if (word := letters[start : start + _WORD]) in strands
-    ]
-    changes = [
-        range(left + _WORD, right + 1) for (left, one), (right, other) in pairwise(sites) if one != other
-    ]
-    return changes[0] if len(changes) == 1 else range(0)
-
-
-@cache
-def _site_words() -> dict[str, bool]:
-    """The ends of conserved sites, and whether each is of the sense strand."""
-    words: dict[str, bool] = {}
-    for site, sense in CONSERVED_SITES:
-        for bases in product(*(IUPAC[letter] for letter in site[-_WORD:])):
-            words |= {"".join(bases): sense, reverse_complement("".join(bases)): not sense}
-    return words
-
-
 def _bases(batch: Batch, rows: Longs, length: int) -> Bytes:
     return _CODES[batch.text[batch.places[rows, LETTERS, None] + np.arange(length)]]
-
-
-def _scores(batch: Batch, rows: Longs, length: int) -> Bytes:
-    return batch.text[batch.places[rows, QUALITIES, None] + np.arange(length)]

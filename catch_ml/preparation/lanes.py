@@ -8,6 +8,7 @@ from typing import NamedTuple
 from catch_ml.formats.fastq import FASTQ_BLOCK, Batch, fastq_batches
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.junctions import Junction
+from catch_ml.preparation.namesakes import single_batches
 from catch_ml.preparation.reads import paired_batches
 
 SHEET_ADVICE = "list the files in a sample sheet with the columns sample, forward and reverse"
@@ -38,7 +39,7 @@ class Lane(NamedTuple):
             return map(self.junction.split, fastq_batches(self.forward, block))
         if self.reverse:
             return paired_batches(self.forward, self.reverse, block)
-        return ([batch] for batch in fastq_batches(self.forward, block))
+        return single_batches(self.forward, block)
 
 
 @dataclass

@@ -163,7 +163,14 @@ def _are_mates(first: Bytes, second: Bytes) -> bool:
         end += 1
     if first[end] <= _BLANK or second[end] <= _BLANK:
         return first[end] <= _BLANK and second[end] <= _BLANK
-    mark = first[end - 1] if end else np.uint8(_BLANK)
-    marked = mark in (_SLASH, _DOT, _UNDERSCORE, _COLON)
-    numbered = _ONE <= first[end] <= _FOUR and _ONE <= second[end] <= _FOUR
-    return marked and numbered and first[end + 1] <= _BLANK and second[end + 1] <= _BLANK
+    return name_length(first) == end == name_length(second)
+
+
+@step
+def name_length(header: Bytes) -> int:
+    """Up to the first blank, or to a final mate number."""
+    end = 0
+    while header[end] > _BLANK:
+        end += 1
+    marked = end > 1 and header[end - 2] in (_SLASH, _DOT, _UNDERSCORE, _COLON)
+    return end - 1 if marked and _ONE <= header[end - 1] <= _FOUR else end

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.heads import Head, are_short
+from catch_ml.formats.lines import Lines
 from catch_ml.formats.mate_marks import Hint
 from catch_ml.formats.mates import (
     Pair,
@@ -24,12 +25,13 @@ from catch_ml.formats.sequences import sequence_format
 from catch_ml.formats.sources import Location, Source
 from catch_ml.preparation import minknow
 from catch_ml.preparation.extras import is_named_orphan, without_extras, without_orphans
-from catch_ml.preparation.junctions import Junction, find_junctions
+from catch_ml.preparation.junctions import SPLIT_ADVICE, Junction, find_junctions
 from catch_ml.preparation.lanes import SHEET_ADVICE, Lane, Layout
 from catch_ml.preparation.listing import Listing, natural
 from catch_ml.preparation.multiplexing import check_indexes
 from catch_ml.preparation.naming import Files, name_samples
 from catch_ml.preparation.sheet import read_sheet
+from catch_ml.preparation.unsplit import refuse_unsplit
 
 # The files that hold both mates: end to end with a junction, or else in turns.
 type _BothMates = dict[Head, Junction | None]
@@ -43,7 +45,7 @@ def find_samples(reads: Location | Iterable[Location]) -> Layout:
     layout = Layout()
     listing = Listing(locations, layout.notices)
     layout.beside = listing.files + listing.manifests
-    if len(listing.files) == 1 and sequence_format(listing.files[0]) is None:
+    if len(listing.files) == 1 and _is_sheet(listing.files[0]):
         _add_sheet(listing.files[0], layout)
     else:
         _add_files(listing, layout)
@@ -52,6 +54,12 @@ def find_samples(reads: Location | Iterable[Location]) -> Layout:
             f"Pooled several lanes or files in each of {len(pooled):,} samples, such as {pooled[0]}."
         )
     return layout
+
+
+def _is_sheet(source: Source) -> bool:
+    """An empty file has only its name."""
+    kind = sequence_format(source)
+    return kind is None or (kind == "fasta" and not source.first_bytes().strip(b"\xef\xbb\xbf \t\r\n"))
 
 
 def _add_sheet(sheet: Source, layout: Layout) -> None:
@@ -64,6 +72,7 @@ def _add_sheet(sheet: Source, layout: Layout) -> None:
     refuse_unmerged(lone, f"put them in one row of {sheet.name}, as forward and reverse")
     samples = [entry.sample for entry in entries if entry.sample]
     layout.named_by_user = bool(samples)
+    layout.notices += Lines(sheet).spelling_notices(samples)
     samples = samples or name_samples(study, {}, layout.notices)
     layout.lanes = _lanes(samples, study, _with_both_mates(lone, layout.notices))
 
@@ -78,6 +87,7 @@ def _add_files(listing: Listing, layout: Layout) -> None:
     lone = _unpaired(lone, pairs)
     both_mates = _with_both_mates(lone, notices)
     singles = [head for head in lone if head.names and head not in both_mates]
+    refuse_unsplit(singles)
     _check_single_reads(singles, bool(pairs or both_mates), notices)
     study: list[Files] = [*pairs, *((head, None) for head in lone)]
     study.sort(key=lambda files: natural(files[0].source.name))
@@ -113,10 +123,7 @@ def _with_both_mates(lone: Sequence[Head], notices: list[str]) -> _BothMates:
     in_turns: _BothMates = dict.fromkeys(filter(is_interleaved, lone))
     for head in in_turns:
         if any(are_short(head.letters[start::2]) for start in (0, 1)) and not head.is_short:
-            raise CatchError(
-                f"{head.source.name}: holds index reads among the others; write the reads again with "
-                "fasterq-dump, or with fastq-dump --split-files"
-            )
+            raise CatchError(f"{head.source.name}: holds index reads among the others; {SPLIT_ADVICE}")
     junctions = find_junctions([head for head in lone if head not in in_turns])
     if in_turns:
         notices.append(f"Read {len(in_turns):,} files as pairs, as they hold both mates in turns.")

@@ -9,15 +9,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
+import numpy as np
 import pandas as pd
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, brief, check_settings
 from catch_ml.formats.folders import FEATURES, TAKEN_TOGETHER, contents_of, counts_beside
+from catch_ml.formats.mates import LONG_FOLD, RECORDS_PROBED, short_records, usual_fold
+from catch_ml.formats.records import MERGE_FIRST
 from catch_ml.formats.sources import Location, Source, only_path
 from catch_ml.formats.study import Result, Study, as_counted, join_sources, study_of
 from catch_ml.formats.tsv import formulas_in
 from catch_ml.runtime.parallel import Progress, no_progress
+from catch_ml.tidying.both_strands import have_both_strands
 from catch_ml.tidying.noise import looks_noisy
 
 if TYPE_CHECKING:
@@ -70,6 +74,7 @@ def read_study(reads: Input, *, progress: Progress = no_progress, **counts: Unpa
         study = join_sources(_sources_of(reads), beside, underscores, progress)
         if path and not study.table and study.sizes.max(initial=0) == 1:
             study = _with_own_counts(study, path, progress)
+    _refuse_mates_end_to_end(study)
     study.warnings.extend(_formula_warnings(study))
     return study
 
@@ -117,6 +122,19 @@ def _with_own_counts(study: Study, path: Path, progress: Progress) -> Study:
     if (beside or path.name == FEATURES) and not study.amplicons.has_abundances:
         study.warnings.append(f"{path}: each sequence counts as one read; give its counts with --table.")
     return study
+
+
+def _refuse_mates_end_to_end(study: Study) -> None:
+    """The commonest sequences show it, or else a few from all over each file of single reads."""
+    amplicons = study.amplicons
+    probes = [(study.name, amplicons.sequences[:RECORDS_PROBED])] * amplicons.has_abundances
+    for file in study.files:
+        if study.sizes[file.records].max(initial=0) == 1:
+            rows = np.sort(amplicons.unique_of_record[file.records])
+            probes.append((file.source.name, amplicons.at(rows[:: len(rows) // RECORDS_PROBED + 1])))
+    for name, sequences in probes:
+        if usual_fold(records := short_records(sequences)) >= LONG_FOLD or have_both_strands(records):
+            raise CatchError(f"{name}: each record holds both mates end to end; {MERGE_FIRST}")
 
 
 def _formula_warnings(study: Study) -> list[str]:

@@ -118,6 +118,20 @@ def test_an_unclear_column_is_refused_with_both_remedies(read, name, values):
     assert counts_of(read(table.rename(columns={name: f"note:{name}"}))).equals(COUNTS)
 
 
+@pytest.mark.parametrize("read", ["features in rows"], indirect=True)
+@pytest.mark.parametrize("order", [1, -1])
+def test_numbers_like_reads_beyond_a_column_of_text_are_unclear(read, order):
+    hits = np.arange(FEATURES) % 3 * (np.arange(FEATURES) % 7) ** 3
+    table = COUNTS.assign(genus="Bacillus", hits=hits).iloc[:, ::order]
+    with pytest.raises(CatchError, match="cannot tell whether 'hits'"):
+        read(table)
+    assert set(counts_of(read(table.rename(columns={"hits": "note:hits"})))) == set(COUNTS)
+    assert "hits" in counts_of(read(table, table.drop(columns="genus").sum(axis=1)))
+    assert "S3" in counts_of(read(table.rename(columns={"gut": "S1", "hits": "S3"})))
+    table.loc["u1", COUNTS.columns] = 0
+    assert "hits" in counts_of(read(table))
+
+
 def test_sizes_in_headers_settle_a_total(read):
     table = COUNTS.assign(Total=3 * SUMS + 1)
     assert counts_of(read(table, table.sum(axis=1))).equals(table)

@@ -67,6 +67,10 @@ def before_each_change(patch, action):
         patch.setattr(os, name, watched(getattr(os, name)))
 
 
+def refuse(*arguments, **options):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
 def test_a_second_run_replaces_its_own_files_only(tmp_path):
     out = tmp_path / "new/out"
     write(out, {"summary.json": "1", "kept/a.fq": "1", "table.tsv": "1", "edited.tsv": "1"})
@@ -97,14 +101,33 @@ def test_at_every_moment_there_is_one_whole_result_and_a_later_job_tidies_up(tmp
         assert visible(moment) == NEW | MINE and entries(moment) == entries(out)
 
 
+def test_without_links_results_never_mix_and_a_later_job_makes_one_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "symlink", refuse)
+    out, moments = with_users_files(tmp_path / "out", OLD), []
+    with monkeypatch.context() as patch:
+        before_each_change(patch, lambda: moments.append(shutil.copytree(out, tmp_path / str(len(moments)))))
+        write(out, NEW)
+    assert any("summary.json" not in visible(moment) for moment in moments)
+    for moment in moments:
+        found = visible(moment)
+        assert any(found.items() <= (files | MINE).items() for files in (OLD, NEW))
+        assert found in (OLD | MINE, NEW | MINE) or "summary.json" not in found
+        edited = shutil.copytree(moment, tmp_path / f"edited{moment.name}")
+        (edited / "kept/a.fq").write_text("mine")
+        with pytest.raises(CatchError, match="was changed after"):
+            write(edited, NEW)
+        assert visible(edited)["kept/a.fq"] == "mine"
+        with claim_folder(moment, "predict"):
+            assert visible(moment) in (OLD | MINE, NEW | MINE)
+        write(moment, NEW)
+        assert visible(moment) == NEW | MINE and entries(moment) == entries(out)
+
+
 @pytest.mark.parametrize(
     ("fault", "links"),
     [(KeyboardInterrupt(), True), (KeyboardInterrupt(), False), (OSError(errno.ENOSPC, "Disk full"), True)],
 )
 def test_a_fault_at_any_moment_leaves_one_whole_result(tmp_path, monkeypatch, fault, links):
-    def refuse(*arguments, **options):
-        raise OSError(errno.EPERM, "Operation not permitted")
-
     def strike():
         if next(changes) == moment:
             raise fault

@@ -11,6 +11,7 @@ from catch_ml import CatchError, find_contaminants, read_study
 from catch_ml.formats import lines
 from catch_ml.formats.delimited import read_columns
 from catch_ml.formats.labels import read_labels
+from catch_ml.preparation.samples import find_samples
 
 FASTA = ">a\nACGTACGTAC\n>b\nGGGTACGTAC\n"
 
@@ -54,6 +55,16 @@ def test_any_of_excels_encodings_comes_back_as_utf8(encoding, pack, read, rewrit
     table = read(pack(text.replace("\n", "\r\n").encode(encoding)))
     assert table.samples == ["Zürich", "±4°µ…"]
     assert rewrite(table) == text
+    assert len(table.notices) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("mac_roman", "Böden"), ("gbk", "土壤"), ("cp1251", "почва")])
+def test_a_name_from_another_code_page_is_shown_as_it_was_read(encoding, name, read, tmp_path):
+    shown = f"Windows-1252; if '{name.encode(encoding).decode('cp1252')}' is misspelt"
+    assert shown in read(f"id,gut,{name}\na,5,0\nb,1,7\n".encode(encoding)).notices[0]
+    (tmp_path / "a.fq").write_text("@a\nACGT\n+\nIIII\n")
+    (tmp_path / "sheet.csv").write_text(f"sample,forward\n{name},a.fq\n", encoding)
+    assert shown in find_samples(tmp_path / "sheet.csv").notices[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

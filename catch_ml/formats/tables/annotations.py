@@ -55,11 +55,16 @@ def describes_samples(name: str) -> bool:
 
 
 class Candidates:
-    """`numbers` is features by candidates. `strays` counts the cells of each that are no numbers."""
+    """`numbers` is features by candidates. `strays` counts the cells of each that are no numbers.
 
-    def __init__(self, file_name: str, names: list[str], numbers: csc_array, strays: Longs) -> None:
+    Candidates have the same number in `blocks` if no column of text stands between them.
+    """
+
+    def __init__(
+        self, file_name: str, names: list[str], numbers: csc_array, strays: Longs, blocks: Longs
+    ) -> None:
         self.file_name, self.names, self.numbers, self.strays = file_name, names, numbers, strays
-        self.features = numbers.shape[0]
+        self.features, self.blocks = numbers.shape[0], blocks
         uses = Counter(hints := [suggested_by(name) for name in names])
         self.hints = [hint if uses[hint] <= _MOST_NOTES else Suggestion.NONE for hint in hints]
         self.filled, self.depths = np.diff(numbers.indptr), numbers.sum(axis=0)
@@ -92,6 +97,7 @@ class Candidates:
         if self._add_up(self.chosen & ~self.named):
             self.chosen &= ~self.named | (self.filled == 0)
         self._judge_shapes()
+        self._judge_places()
         if self.sizes is not None:
             excess = self._sums(self.chosen) - self.sizes
             self._settle(
@@ -236,6 +242,21 @@ class Candidates:
             return self._by_shape_alone(values, sums)
 
         self._settle(odd, judge)
+
+    def _judge_places(self) -> None:
+        """Samples stand side by side. Numbers beyond a taxonomy or a sequence mostly belong to that."""
+        sizes = np.bincount(self.blocks[self.chosen])
+        apart = sizes[np.minimum(self.blocks, len(sizes) - 1)] < sizes.max()
+        if not apart.any() or self._add_up(self.chosen):
+            return
+        unread = self._sums(self.chosen & ~apart) == 0
+
+        def judge(column: int, values: Floats) -> _Verdict:
+            # A table lists the features that have reads, so these would be the column's own.
+            is_sample = self.hints[column] is Suggestion.MOCK or values[unread].any() or not values.any()
+            return _Verdict.SAMPLE if is_sample else _Verdict.UNCLEAR
+
+        self._settle(self._suspects(apart & ~self._numbered), judge)
 
     def _by_shape_and_name(self, column: int, values: Floats, sums: Floats, others: int) -> _Verdict:
         hint = self.hints[column]

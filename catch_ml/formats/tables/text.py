@@ -6,7 +6,7 @@ This covers OTU tables, DADA2's tables, BIOM's text export, and mothur's full co
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -53,14 +53,16 @@ class TextTable(Table):
             places, labels = list(range(len(row_names))), row_names
             ids, numbers = [names[column] for column in columns], grid.numbers[:, columns].T.tocsc()
             strays = np.array([grid.strays_in_row[row] for row in places], np.int64)
+            blocks = np.zeros(len(places), np.int64)
             self.letters = ids if _has_sequences_in_header(sheet, layout) else None
         else:
             self.feature_places, places = list(range(len(row_names))), grid.count_columns()
             labels, strays = [names[column] for column in places], grid.strays[places]
             ids, numbers = row_names, grid.numbers[:, places]
+            blocks = np.array(places, np.int64) - np.arange(len(places))
             self.letters = None if layout.sequence_column is None else grid.texts[layout.sequence_column]
 
-        candidates = Candidates(self.source.name, labels, numbers, strays)
+        candidates = Candidates(self.source.name, labels, numbers, strays, blocks)
         own = Counter(map(str.strip, own_samples(self.source.path) or []))
         bare = [label if label in own else label.removeprefix(SAMPLE).strip() for label in labels]
         is_sample = self._choose_samples(candidates, bare, own, ids, known)
@@ -76,8 +78,11 @@ class TextTable(Table):
             samples = [self.source.plain_name.stem]
         unused = [names[column] for column in self.other_columns]
         unused += (row_names[row] for row in sorted(self.other_rows))
+        self.notices = sheet.lines.spelling_notices(chain(samples, ids))
         if listed := ", ".join(brief(name, 20) for name in unused if name):
-            self.notices = [f"{self.source.name}: kept, but not counted as samples: {brief(listed, 200)}."]
+            self.notices.append(
+                f"{self.source.name}: kept, but not counted as samples: {brief(listed, 200)}."
+            )
         counts: csc_array = numbers if is_sample.all() else numbers[:, is_sample]
         super().__init__(self.source, ids, samples, counts.tocoo())
 
