@@ -13,6 +13,13 @@ _FINAL_NUMBER = re.compile(r"^(?:([^\s;]*)_([0-9]{1,15})(?![^\s;]))?.*", re.MULT
 _INDEX = re.compile(r"(?: [1-4]:[YN]:\d+:|#(?=[ACGTN]{4}))([ACGTN+]+|\d+)")
 _CASAVA = re.compile(r"([^:]+:\d+:[^:]+):(\d+)(?::\d+){3}")
 _BARCODE = re.compile(r"(?:\s(?:barcode|new_bc)=|\sRG:Z:\S*_(?=barcode))(\S+)")
+_LIMA = re.compile(r"^(?:.*?[ \t]bc(?:=|:B:[A-Za-z],)(\d+),(\d+))?.*", re.MULTILINE)
+_RELABELLED = re.compile(r"(.+?)\.(\d+)(?:[./][12])?")
+_LAST_MATE = 4
+_ACCESSION = r"[A-Z]RR\d+"
+# An archive's run, or a lane, tile and position.
+_NO_SAMPLE = re.compile(rf"{_ACCESSION}|([._:-]\d+){{3}}$")
+_ARCHIVED_RUN_OR_MOVIE = re.compile(rf"{_ACCESSION}(?=\.)|[^\s/]+(?=/\d+/)|")
 
 
 def ids_of(headers: Sequence[str]) -> list[str]:
@@ -63,6 +70,31 @@ def lane_of(header: str) -> str:
 def barcodes_of(headers: Sequence[str]) -> list[str]:
     """The barcodes that Nanopore's software or QIIME 1 has assigned, in those headers that have one."""
     return _BARCODE.findall("\n".join(headers))
+
+
+def lima_barcodes_of(headers: Sequence[str]) -> list[str]:
+    """The two numbers of each `bc=3,3`, whichever end has which; empty where there are none."""
+    if "bc" not in (text := "\n".join(headers)):
+        return [""] * len(headers)
+    return [",".join(sorted(pair)) if pair[0] else "" for pair in _LIMA.findall(text)]
+
+
+def relabelled_samples_of(headers: Sequence[str]) -> list[str]:
+    """The name in each id such as usearch's `gut.12`. None unless all have one, and no mate's number."""
+    if not headers or not _RELABELLED.fullmatch(ids_of(headers[:1])[0]):
+        return []
+    found = [_RELABELLED.fullmatch(name) for name in ids_of(headers)]
+    names = [each[1] for each in found if each]
+    if len(names) < len(headers) or any(map(_NO_SAMPLE.search, set(names))):
+        return []
+    return names if any(len(each[2]) > 1 or int(each[2]) > _LAST_MATE for each in found if each) else []
+
+
+def origin_of(header: str) -> tuple[str, str]:
+    """The run and the lane, as far as a header says, also if the read has been given a new name."""
+    original = next(filter(_CASAVA.match, header.split()[:2]), "")
+    named = _ARCHIVED_RUN_OR_MOVIE.match(header)
+    return run_of(original) or (named[0] if named else ""), lane_of(original)
 
 
 def final_numbers_of(headers: Sequence[str]) -> list[tuple[str, str]]:
