@@ -69,6 +69,14 @@ def other_tags(tags: Bytes, groups: Longs) -> tuple[int, int]:
     return int(unlike.sum()), among
 
 
+def seem_random(tags: Bytes) -> bool:
+    """In a glance: barcodes repeat more often than they differ in one base, and random bases do not."""
+    tags = tags[(tags != UNKNOWN).all(axis=1)]
+    differences = (tags[:, None] != tags).sum(axis=2)[np.triu_indices(len(tags), 1)]
+    repeats, variants = np.bincount(differences, minlength=2)[:2].tolist()
+    return bool(repeats < max(IN_DOUBT, variants))
+
+
 def other_barcodes(tags: Bytes, groups: Longs) -> Others:
     """None, unless most `tags` are barcodes."""
     known = (tags != UNKNOWN).all(axis=1)

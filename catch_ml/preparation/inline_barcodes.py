@@ -27,6 +27,7 @@ from catch_ml.preparation.barcodes import (
     is_second_sample,
     other_barcodes,
     other_tags,
+    seem_random,
 )
 from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.primers import Given
@@ -60,11 +61,14 @@ class InlineBarcodes:
 
     def are_possible(self, glance: Probe) -> bool:
         for starts in self._starts(glance, whole=True):
-            for zone in starts.zones():
-                if zone.primer and self._in_gene.get(starts.site(zone.primer)):
-                    continue
-                others, among = other_tags(*starts.tags(zone))
-                if others >= IN_DOUBT or (among < _FEW_COPIES and not starts.primers):
+            for zone in starts.zones(
+                [each for each in starts.primers if not self._in_gene.get(starts.site(each))]
+            ):
+                tags, groups = starts.tags(zone)
+                others, among = other_tags(tags, groups)
+                if (others >= IN_DOUBT and not seem_random(tags)) or (
+                    among < _FEW_COPIES and not starts.primers
+                ):
                     return True
         return False
 
@@ -83,7 +87,7 @@ class InlineBarcodes:
         return lane.forward if any(_at_both_ends(*pair).have_second_sample for pair in pairs) else None
 
     def _varied_tags(self, starts: ReadStarts) -> Iterator[tuple[Zone, Bytes, Longs]]:
-        for zone in starts.zones():
+        for zone in starts.zones(starts.primers):
             tags, groups = starts.tags(zone)
             if not is_second_sample(*other_tags(tags, groups)):
                 continue

@@ -73,9 +73,8 @@ def _probes(lanes: list[Lane], inline: InlineBarcodes) -> Iterator[tuple[Lane, P
 
 
 def _leaves_doubt(glance: Probe, inline: InlineBarcodes) -> bool:
-    return len(glance.headers) > MIN_OTHERS and (
-        may_name_several_samples(glance.headers) or inline.are_possible(glance)
-    )
+    too_few = len(glance.headers) <= MIN_OTHERS  # as long reads may be
+    return too_few or may_name_several_samples(glance.headers) or inline.are_possible(glance)
 
 
 def _noisy_probes(lanes: list[Lane]) -> Iterator[tuple[Lane, Probe]]:

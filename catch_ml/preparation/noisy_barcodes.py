@@ -19,6 +19,7 @@ _LEGIBLE = (
     0.25  # of barcoded reads at least. Without barcodes, only the few that fold back have a word twice.
 )
 _WORDS_TRIED = 32  # the commonest: those of a barcode and of the flanks that all barcodes share
+_RARE_WORDS_TRIED = 8
 
 
 def end_in_several_barcodes(reads: Reads) -> bool:
@@ -45,7 +46,7 @@ def end_in_several_barcodes(reads: Reads) -> bool:
     # Fewer count if they have one barcode at both ends and lack the usual one, unlike chimeras and folds.
     ranked = [word for word, _ in Counter(word for words in twice.values() for word in words).most_common()]
     usual = [word for word in ranked[:_WORDS_TRIED] if not is_rare(word)]
-    for second in map(with_both, islice(filter(is_rare, ranked), 3)):
+    for second in map(with_both, islice(filter(is_rare, ranked), _RARE_WORDS_TRIED)):
         if is_second_sample(len(second), len(every) * len(twice) // len(searched)) and any(
             have(word, second).mean() < 1 - _ONE_BARCODE and len(with_both(word)) >= _LEGIBLE * len(every)
             for word in usual

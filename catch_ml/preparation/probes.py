@@ -33,10 +33,10 @@ def reads_throughout(lane: Lane, noisy: bool) -> Probe:
     parts: list[Probe] = []
     step, seen = 1, 0
     for batches in lane.batches():
+        while seen + batches[0].records > step * MOST_TAGS:
+            parts, step = [_halved(_joined(parts))] if parts else [], 2 * step
         parts.append(_probe(lane, [batch.part(slice(-seen % step, None, step)) for batch in batches], noisy))
         seen += batches[0].records
-        while seen > step * MOST_TAGS:
-            parts, step = [_halved(_joined(parts))], 2 * step
     return _joined(parts)
 
 

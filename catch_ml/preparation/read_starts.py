@@ -61,14 +61,14 @@ class ReadStarts:
                 primers.append(primer)
         return primers
 
-    def zones(self) -> Iterator[Zone]:
+    def zones(self, primers: list[str]) -> Iterator[Zone]:
         """Spacers differ too, but each has a length of its own, so only reads in step are compared."""
         if any(self._are_spacers(self._leads(primer)) for primer in self.primers):
             return
         for pad in dict.fromkeys([0, self._pad]):
             yield from (Zone(offset, pad=pad) for offset in (0, _WIDTH // 2, _WIDTH))
         # Counted back from the primer, as spacers may come before the barcode or after it.
-        for primer in self.primers:
+        for primer in primers:
             for offset in range(0, REACH - _SHORTEST + 1, _WIDTH // 2):
                 if not self._are_many(self._leads(primer) >= offset + _SHORTEST):
                     break

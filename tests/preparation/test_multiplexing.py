@@ -184,6 +184,15 @@ def test_a_blank_may_have_the_barcodes_of_the_deep_samples(tmp_path, inserts, st
         catch_ml.prepare(tmp_path)
 
 
+def test_a_small_pool_of_very_long_reads_is_refused(tmp_path):
+    gene = random_dna(random.Random(0), 4000)
+    for number in range(3):
+        save(tmp_path / f"deep{number}x.fq", records([gene] * 50, f"m{number}/{{0}}/ccs"))
+    save(tmp_path / "pool.fq", "".join(records([gene] * 20, f"m/{n}{{0}}/ccs bc={n},{n}") for n in (1, 2)))
+    with refusal():
+        catch_ml.prepare(tmp_path)
+
+
 def test_a_blank_in_an_archive_may_have_them_too(tmp_path, inserts):
     molecules = fragments(inserts, PRIMERS)
     samples = [[code + each for each in molecules] for code in CODES[:3]] + [
