@@ -5,13 +5,14 @@ from itertools import islice
 
 import numpy as np
 
+from catch_ml.core.errors import CatchError
 from catch_ml.formats.study import as_counted
 from catch_ml.preparation.amplicon_names import amplicon_names, assay_marks, united_marks
 from catch_ml.preparation.dropped import Strays, fair_sample, taxon_warnings
 from catch_ml.preparation.joining import settle_gaps
 from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, check_any_kept, loss_warnings
-from catch_ml.preparation.multiplexing import check_demultiplexed
+from catch_ml.preparation.multiplexing import PoolWatch
 from catch_ml.preparation.noisy_reads import prepare_noisy
 from catch_ml.preparation.noisy_survey import noisy_first_reads
 from catch_ml.preparation.prepared import Prepared
@@ -32,10 +33,14 @@ def prepare_samples(
     progress(STAGE, 0, len(layout.samples))
     if first_reads := noisy_first_reads(layout):
         return prepare_noisy(layout, first_reads, settings, threads, progress)
-    doubts = check_demultiplexed(layout, settings)
-    survey = Survey(layout.lanes, settings)
+    watch = PoolWatch(layout, settings, noisy=False)
+    try:
+        survey = Survey(layout.lanes, settings)
+    except CatchError:
+        watch.look_ahead(layout.lanes)  # the barcodes of a pool can pass for an unlisted primer
+        raise
     for passes in range(1, _MOST_PASSES + 1):
-        samples = stream(layout.lanes, survey, thread_count(threads), progress)
+        samples = stream(layout.lanes, survey, watch, thread_count(threads), progress)
         if passes == _MOST_PASSES or not _reconsider(survey, list(samples.values())):
             break
     plan, fates = survey.plan, np.array([sample.fates for sample in samples.values()])
@@ -48,7 +53,7 @@ def prepare_samples(
     amplicons, qualities = pool(dict(zip(samples, uniques, strict=True)))
     marks = assay_marks(amplicons, list(samples.values()), gaps) if plan.marks else [1] * len(amplicons)
     notices = [*layout.notices, *survey.notices]
-    warnings = doubts + survey.warnings
+    warnings = [text for sample in samples.values() for text in sample.warnings] + survey.warnings
     if reads := sum(gaps.reads_apart(sample) for sample in joined):
         (warnings if 2 * reads > fates[:, KEPT].sum() else notices).append(
             f"{reads:,} pairs do not overlap, as their amplicon is too long, or only inside a repeat. "

@@ -50,14 +50,20 @@ class _Tagged(NamedTuple):
 
 
 class InlineBarcodes:
-    """`lanes` come largest first, and are to be asked in that order, so that any pool is refused in time."""
+    """`lanes` come largest first."""
 
     def __init__(self, lanes: list[Lane], settings: ReadSettings) -> None:
-        self._lanes, self._windows = lanes[:_LANES_ASKED], settings.windows
+        self._lanes, self._settings, self._learns = lanes[:_LANES_ASKED], settings, True
         self._given = [primer.sequence for group in Given.of(settings) for primer in group]
         self._tagged: dict[tuple[int, Zone], list[_Tagged]] = {}
         # By primer's site. The gene's own bases before one would put every lane in doubt.
         self._in_gene: dict[tuple[str, int], bool] = {}
+
+    def settled(self) -> InlineBarcodes:
+        """One that learns no more, so that threads may ask it in any order."""
+        settled = InlineBarcodes(self._lanes, self._settings)
+        settled._in_gene, settled._learns = self._in_gene, False
+        return settled
 
     def are_possible(self, glance: Probe) -> bool:
         for starts in self._starts(glance, whole=True):
@@ -91,7 +97,7 @@ class InlineBarcodes:
             tags, groups = starts.tags(zone)
             if not is_second_sample(*other_tags(tags, groups)):
                 continue
-            if zone.primer and (site := starts.site(zone.primer)) not in self._in_gene:
+            if self._learns and zone.primer and (site := starts.site(zone.primer)) not in self._in_gene:
                 self._in_gene[site] = not starts.precedes_primer(zone)
             others = other_barcodes(tags, groups)
             if others.may_be_samples and starts.is_outside_gene(zone, others.unlike):
@@ -100,7 +106,7 @@ class InlineBarcodes:
     def _starts(self, probe: Probe, whole: bool = False) -> list[ReadStarts]:
         """Only `whole` reads keep their adapters and dark tails, which take long to find."""
         starts = []
-        for reads, (first, _) in zip(probe.mates, self._windows, strict=False):
+        for reads, (first, _) in zip(probe.mates, self._settings.windows, strict=False):
             stops = (
                 reads.lengths
                 if whole

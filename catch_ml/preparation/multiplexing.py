@@ -6,6 +6,7 @@ Every input gets a glance, and a close look if that leaves a doubt.
 from collections.abc import Iterator, Sequence
 
 from catch_ml.core.errors import CatchError
+from catch_ml.formats.fastq import Batch
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.barcodes import MIN_OTHERS
@@ -18,11 +19,12 @@ from catch_ml.preparation.header_barcodes import (
 from catch_ml.preparation.inline_barcodes import InlineBarcodes
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.noisy_barcodes import end_in_several_barcodes
-from catch_ml.preparation.probes import CLOSE_LOOK, GLANCE, Probe, first_reads, reads_throughout
+from catch_ml.preparation.probes import CLOSE_LOOK, GLANCE, Probe, Spread, first_reads
 from catch_ml.preparation.settings import ReadSettings
 
-_LENGTH_RATIO = 4  # index reads take about so many times fewer bytes, and noisy reads so many times more
-_FEW_LANES = 3  # all get a close look, which costs little
+_LENGTH_RATIO = 4  # index reads take about so many times fewer bytes
+_LOOKED_AT_FIRST = 3  # lanes: a pool is mostly larger than a sample
+_GLANCED_READS = 200  # among which a share of a few percent shows
 UNLESS_NAMED = ", or call them one in a sample sheet"
 
 
@@ -41,50 +43,50 @@ def check_indexes(indexes: Sequence[Source]) -> None:
             raise never_demultiplexed(source, "holds the barcodes of several samples")
 
 
-def check_demultiplexed(layout: Layout, settings: ReadSettings, noisy: bool = False) -> list[str]:
-    """Returns a warning where headers or `noisy` reads show several samples, but a sheet calls them one."""
-    warnings: dict[Lane, str] = {}
-    lanes = sorted(layout.lanes, key=lambda lane: -lane.size)
-    inline = InlineBarcodes(lanes, settings)
-    for lane, probe in _noisy_probes(lanes) if noisy else _probes(lanes, inline):
+class PoolWatch:
+    """The start of the largest lanes is looked at before the work, and every lane as it goes by.
+
+    Where headers or `noisy` reads show several samples, but a sheet calls them one, there is only a warning.
+    """
+
+    def __init__(self, layout: Layout, settings: ReadSettings, noisy: bool) -> None:
+        self._named_by_user, self._noisy = layout.named_by_user, noisy
+        lanes = sorted(layout.lanes, key=lambda lane: -lane.size)
+        self._inline = InlineBarcodes(lanes, settings)
+        self.look_ahead(lanes[:_LOOKED_AT_FIRST])
+        self._inline = self._inline.settled()
+
+    def look_ahead(self, lanes: Sequence[Lane]) -> None:
+        for lane in lanes:
+            self._judge(lane, first_reads(lane, CLOSE_LOOK, self._noisy))
+
+    def batches(self, lane: Lane, warnings: list[str]) -> Iterator[Sequence[Batch]]:
+        spread = Spread(lane, self._noisy)
+        for batches in lane.batches():
+            spread.add(batches)
+            yield batches
+        if self._leaves_doubt(probe := spread.probe) and (evidence := self._judge(lane, probe)):
+            warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
+
+    def _leaves_doubt(self, probe: Probe) -> bool:
+        glance = probe.every(len(probe.headers) // _GLANCED_READS + 1)
+        return self._noisy or may_name_several_samples(glance.headers) or self._inline.are_possible(glance)
+
+    def _judge(self, lane: Lane, probe: Probe) -> str:
+        """Refuse a pool, or give the evidence that the user has overruled."""
         if len(probe.headers) <= MIN_OTHERS:
-            continue
+            return ""
         evidence = ""
         if name_several_samples(probe.headers):
             evidence = "its headers have the barcodes of several samples"
-        elif noisy and end_in_several_barcodes(probe.mates[0]):
+        elif self._noisy and end_in_several_barcodes(probe.mates[0]):
             evidence = "its reads have several barcodes at their ends"
-        if evidence:
-            if not layout.named_by_user:
-                raise never_demultiplexed(lane.forward, evidence, UNLESS_NAMED)
-            warnings[lane] = f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}."
-        if not noisy and (file := inline.file_with_several(lane, probe)):
+        if evidence and not self._named_by_user:
+            raise never_demultiplexed(lane.forward, evidence, UNLESS_NAMED)
+        if not self._noisy and (file := self._inline.file_with_several(lane, probe)):
             otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
             raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
-    return list(warnings.values())
-
-
-def _probes(lanes: list[Lane], inline: InlineBarcodes) -> Iterator[tuple[Lane, Probe]]:
-    """Only the largest lane is read to its end. If a study consists of pools, that is one of them."""
-    yield lanes[0], reads_throughout(lanes[0], noisy=False)
-    for lane in lanes:
-        if len(lanes) <= _FEW_LANES or _leaves_doubt(first_reads(lane, GLANCE), inline):
-            yield lane, first_reads(lane, CLOSE_LOOK)
-
-
-def _leaves_doubt(glance: Probe, inline: InlineBarcodes) -> bool:
-    too_few = len(glance.headers) <= MIN_OTHERS  # as long reads may be
-    return too_few or may_name_several_samples(glance.headers) or inline.are_possible(glance)
-
-
-def _noisy_probes(lanes: list[Lane]) -> Iterator[tuple[Lane, Probe]]:
-    """A glance misses a small share, so each sample gets a close look: once, as it may have many files."""
-    yield lanes[0], reads_throughout(lanes[0], noisy=True)
-    seen = {lanes[0].sample}
-    for lane in lanes[1:]:
-        block = GLANCE if lane.sample in seen else CLOSE_LOOK
-        seen.add(lane.sample)
-        yield lane, first_reads(lane, block * _LENGTH_RATIO, noisy=True)
+        return evidence
 
 
 def _first_indexes(source: Source, block: int) -> list[str]:

@@ -4,7 +4,7 @@ Nearly every read is unique, so their qualities wait in a temporary file until t
 known. Sorting them in memory would take half as much again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import batched, compress
@@ -22,9 +22,9 @@ from catch_ml.formats.fastq import Batch
 from catch_ml.formats.metering import check_unpacking
 from catch_ml.formats.sources import Source
 from catch_ml.preparation.assays import BARE
-from catch_ml.preparation.lanes import Layout
+from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.losses import FATES, KEPT, TOO_LONG, account, check_any_kept, loss_warnings
-from catch_ml.preparation.multiplexing import check_demultiplexed
+from catch_ml.preparation.multiplexing import PoolWatch
 from catch_ml.preparation.noisy_filter import Measured, noisy_fates
 from catch_ml.preparation.noisy_flanks import learn_flanks
 from catch_ml.preparation.plan import Plan
@@ -61,13 +61,15 @@ def prepare_noisy(
             f"{layout.lanes[0].forward.name}: holds noisy long reads, as from Nanopore, which begin at "
             "either end of the gene, so --truncate would keep different parts of it; leave it out"
         )
-    doubts = check_demultiplexed(layout, settings, noisy=True)
+    watch, doubts = PoolWatch(layout, settings, noisy=True), list[str]()
     flanks, warnings = learn_flanks(first_reads, settings)
     samples, sequences, parts = layout.samples, list[str](), list[Measured]()
     fates = np.zeros((len(samples), FATES), np.int64)
     with SpooledTemporaryFile(_SCORES_IN_MEMORY) as scores:
         for raws in batched(
-            _raw_batches(layout, progress), _BATCHES_A_THREAD * thread_count(threads), strict=False
+            _raw_batches(layout, partial(watch.batches, warnings=doubts), progress),
+            _BATCHES_A_THREAD * thread_count(threads),
+            strict=False,
         ):
             for raw, cut in zip(
                 raws, in_threads(partial(_cut, flanks, settings), raws, threads), strict=True
@@ -108,12 +110,14 @@ def prepare_noisy(
     )
 
 
-def _raw_batches(layout: Layout, progress: Progress) -> Iterator[_Raw]:
+def _raw_batches(
+    layout: Layout, batches: Callable[[Lane], Iterator[Sequence[Batch]]], progress: Progress
+) -> Iterator[_Raw]:
     by_sample = layout.by_sample
     for sample, lanes in enumerate(by_sample.values()):
         packed, unpacked = sum(lane.size for lane in lanes), 0
         for lane in lanes:
-            for (batch,) in lane.batches():
+            for (batch,) in batches(lane):
                 unpacked += len(batch.text)
                 check_unpacking(lane.forward.name, packed, unpacked)
                 yield _Raw(sample, lane.forward, batch)

@@ -1,5 +1,6 @@
 """A few of a lane's reads, to see whether they are those of one sample."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,23 +22,35 @@ class Probe(NamedTuple):
     headers: list[str]
     mates: list[Reads]
 
+    def every(self, step: int) -> Probe:
+        mates = [take(mate, np.arange(0, len(mate.lengths), step)) for mate in self.mates]
+        return Probe(self.headers[::step], mates)
+
+
+class Spread:
+    """Reads from all over a lane, as the samples of a pool may follow one another."""
+
+    def __init__(self, lane: Lane, noisy: bool) -> None:
+        self._lane, self._noisy = lane, noisy
+        self._parts: list[Probe] = []
+        self._step, self._seen = 1, 0
+
+    def add(self, batches: Sequence[Batch]) -> None:
+        while self._seen + batches[0].records > self._step * MOST_TAGS:
+            self._parts, self._step = [self.probe.every(2)] if self._parts else [], 2 * self._step
+        rows = slice(-self._seen % self._step, None, self._step)
+        self._parts.append(_probe(self._lane, [batch.part(rows) for batch in batches], self._noisy))
+        self._seen += batches[0].records
+
+    @property
+    def probe(self) -> Probe:
+        mates = zip(*(part.mates for part in self._parts), strict=True)
+        headers = [header for part in self._parts for header in part.headers]
+        return Probe(headers, [Reads.joined(list(mate)) for mate in mates])
+
 
 def first_reads(lane: Lane, block: int, noisy: bool = False) -> Probe:
     return _probe(lane, list(next(lane.batches(block), [])), noisy)
-
-
-def reads_throughout(lane: Lane, noisy: bool) -> Probe:
-    """Evenly spread, as the samples of a pool may follow one another."""
-    if lane.reverse != lane.forward:  # this pass comes on top of the work, so a second file is spared
-        lane = lane._replace(reverse=None)
-    parts: list[Probe] = []
-    step, seen = 1, 0
-    for batches in lane.batches():
-        while seen + batches[0].records > step * MOST_TAGS:
-            parts, step = [_halved(_joined(parts))] if parts else [], 2 * step
-        parts.append(_probe(lane, [batch.part(slice(-seen % step, None, step)) for batch in batches], noisy))
-        seen += batches[0].records
-    return _joined(parts)
 
 
 def _probe(lane: Lane, batches: list[Batch], noisy: bool) -> Probe:
@@ -46,13 +59,3 @@ def _probe(lane: Lane, batches: list[Batch], noisy: bool) -> Probe:
         for batch, file in zip(batches, lane.files, strict=False)
     ]
     return Probe(batches[0].headers() if batches else [], mates)
-
-
-def _joined(parts: list[Probe]) -> Probe:
-    mates = zip(*(part.mates for part in parts), strict=True)
-    headers = [header for part in parts for header in part.headers]
-    return Probe(headers, [Reads.joined(list(mate)) for mate in mates])
-
-
-def _halved(probe: Probe) -> Probe:
-    return Probe(probe.headers[::2], [take(mate, np.arange(0, len(mate.lengths), 2)) for mate in probe.mates])

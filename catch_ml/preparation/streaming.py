@@ -13,6 +13,7 @@ from catch_ml.formats.metering import check_unpacking
 from catch_ml.preparation.dropped import LostReads, LostSequence, Strays
 from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.losses import FATES, KEPT
+from catch_ml.preparation.multiplexing import PoolWatch
 from catch_ml.preparation.plan import Plan
 from catch_ml.preparation.reads import decoded
 from catch_ml.preparation.survey import Survey
@@ -39,6 +40,7 @@ class Streamed(NamedTuple):
     fates: Longs
     strays: Strays
     lost: list[LostSequence]
+    warnings: list[str]
 
 
 class _SurveyedLane(NamedTuple):
@@ -50,11 +52,16 @@ class _SurveyedLane(NamedTuple):
 class _Sample:
     """`workers` threads each call `work` once: they take turns to read, and to add to the tally."""
 
-    def __init__(self, lanes: list[_SurveyedLane], plan: Plan, strays: int, workers: int = 1) -> None:
+    def __init__(
+        self, lanes: list[_SurveyedLane], plan: Plan, watch: PoolWatch, strays: int, workers: int = 1
+    ) -> None:
         self.stopped = False
         self._lanes, self._plan, self._strays, self._workers = lanes, plan, strays, workers
+        self._watch, self._warnings = watch, list[str]()
         self._batches: Iterator[tuple[_SurveyedLane, Iterable[Batch]]] = (
-            (surveyed, records) for surveyed in lanes for records in surveyed.lane.batches()
+            (surveyed, records)
+            for surveyed in lanes
+            for records in watch.batches(surveyed.lane, self._warnings)
         )
         self._tallies, self._dropped = [Tally(), Tally()], LostReads()
         self._assays: dict[str, int] = {}
@@ -64,7 +71,7 @@ class _Sample:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process starts the sample afresh, and does all of it."""
-        return _Sample, (self._lanes, self._plan, self._strays)
+        return _Sample, (self._lanes, self._plan, self._watch, self._strays)
 
     def work(self) -> Streamed | None:
         """The last call to end has the result."""
@@ -81,7 +88,14 @@ class _Sample:
             dropped, self._tallies, self._dropped = self._dropped, [], LostReads()
             lost = dropped.abundant([merged, joined], int(self._fates.sum()))
             return Streamed(
-                self._lanes[0].lane.sample, merged, joined, self._assays, self._fates, dropped.strays, lost
+                self._lanes[0].lane.sample,
+                merged,
+                joined,
+                self._assays,
+                self._fates,
+                dropped.strays,
+                lost,
+                self._warnings,
             )
 
     def _add(self, surveyed: _SurveyedLane, records: Iterable[Batch]) -> None:
@@ -107,7 +121,9 @@ class _Sample:
             self._fates += np.bincount(finished.fates, minlength=FATES)
 
 
-def stream(lanes: list[Lane], survey: Survey, threads: int, progress: Progress) -> dict[str, Streamed]:
+def stream(
+    lanes: list[Lane], survey: Survey, watch: PoolWatch, threads: int, progress: Progress
+) -> dict[str, Streamed]:
     by_sample: dict[str, list[_SurveyedLane]] = {}
     for lane, offset, keeps_bare in zip(lanes, survey.offsets, survey.keep_bare, strict=True):
         # Reverse reads that play no part need not be read, or even match.
@@ -119,7 +135,7 @@ def stream(lanes: list[Lane], survey: Survey, threads: int, progress: Progress) 
     tasks, strays = [], max(MOST_STRAYS // len(by_sample), _STRAYS_A_SAMPLE)
     for name in sorted(sizes, key=lambda name: -sizes[name]):
         workers = min(max(math.ceil(threads * sizes[name] / total), 1), most_workers)
-        tasks += [_Sample(by_sample[name], survey.plan, strays, workers)] * workers
+        tasks += [_Sample(by_sample[name], survey.plan, watch, strays, workers)] * workers
     finished = {}
     try:
         for result in filter(None, spread(_Sample.work, [], tasks, threads)):

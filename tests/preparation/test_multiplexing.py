@@ -299,6 +299,20 @@ def test_a_twentieth_of_pairs_is_a_sample_if_no_jump_or_stray_explains_it(
         catch_ml.prepare(save_pool(tmp_path, pool))
 
 
+@pytest.mark.parametrize("place", ["forward", "reverse", "headers"])
+def test_samples_that_follow_one_another_in_a_small_file_are_refused(tmp_path, inserts, place):
+    molecules = fragments(inserts, PRIMERS)
+    save_deep_samples(tmp_path, molecules)
+    codes, molecules = [CODES[0]] * 300 + [CODES[1]] * 100, molecules[:400]
+    if place == "reverse":
+        molecules = joined(molecules, list(map(reverse_complement, codes)))
+    save_pool(
+        tmp_path, joined(codes, molecules) if place == "forward" else molecules, place == "headers" and codes
+    )
+    with refusal():
+        catch_ml.prepare(tmp_path)
+
+
 def test_several_pools_whose_samples_follow_one_another_are_refused(tmp_path, inserts):
     reads = fragments(inserts, PRIMERS) * 3
     for plate in 1, 2:
