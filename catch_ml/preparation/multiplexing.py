@@ -9,7 +9,7 @@ from catch_ml.core.errors import CatchError
 from catch_ml.formats.fastq import Batch
 from catch_ml.formats.heads import first_batch
 from catch_ml.formats.sources import Source
-from catch_ml.preparation.barcodes import MIN_OTHERS
+from catch_ml.preparation.barcodes import MIN_OTHERS, MOST_TAGS
 from catch_ml.preparation.header_barcodes import (
     are_several_indexes,
     may_be_several_indexes,
@@ -24,7 +24,7 @@ from catch_ml.preparation.settings import ReadSettings
 
 _LENGTH_RATIO = 4  # index reads take about so many times fewer bytes
 _LOOKED_AT_FIRST = 3  # lanes: a pool is mostly larger than a sample
-_GLANCED_READS = 200  # among which a share of a few percent shows
+_GLANCED_READS = 300  # at most; among half as many, a share of a few percent shows
 UNLESS_NAMED = ", or call them one in a sample sheet"
 
 
@@ -61,16 +61,18 @@ class PoolWatch:
             self._judge(lane, first_reads(lane, CLOSE_LOOK, self._noisy))
 
     def batches(self, lane: Lane, warnings: list[str]) -> Iterator[Sequence[Batch]]:
-        spread = Spread(lane, self._noisy)
+        glance, close = (Spread(lane, most, self._noisy) for most in (_GLANCED_READS, MOST_TAGS))
         for batches in lane.batches():
-            spread.add(batches)
+            glance.add(batches)
+            close.add(batches)
             yield batches
-        if self._leaves_doubt(probe := spread.probe) and (evidence := self._judge(lane, probe)):
+        if (self._noisy or self._leaves_doubt(glance.probe())) and (
+            evidence := self._judge(lane, close.probe())
+        ):
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
 
-    def _leaves_doubt(self, probe: Probe) -> bool:
-        glance = probe.every(len(probe.headers) // _GLANCED_READS + 1)
-        return self._noisy or may_name_several_samples(glance.headers) or self._inline.are_possible(glance)
+    def _leaves_doubt(self, glance: Probe) -> bool:
+        return may_name_several_samples(glance.headers) or self._inline.are_possible(glance)
 
     def _judge(self, lane: Lane, probe: Probe) -> str:
         """Refuse a pool, or give the evidence that the user has overruled."""
