@@ -23,7 +23,6 @@ from catch_ml.preparation.probes import CLOSE_LOOK, GLANCE, Probe, Spread, first
 from catch_ml.preparation.settings import ReadSettings
 
 _LENGTH_RATIO = 4  # index reads take about so many times fewer bytes
-_LOOKED_AT_FIRST = 3  # lanes: a pool is mostly larger than a sample
 _GLANCED_READS = 300  # at most; among half as many, a share of a few percent shows
 UNLESS_NAMED = ", or call them one in a sample sheet"
 
@@ -44,7 +43,7 @@ def check_indexes(indexes: Sequence[Source]) -> None:
 
 
 class PoolWatch:
-    """The start of the largest lanes is looked at before the work, and every lane as it goes by.
+    """The start of the largest lane is looked at before the work, and every lane as it goes by.
 
     Where headers or `noisy` reads show several samples, but a sheet calls them one, there is only a warning.
     """
@@ -53,7 +52,7 @@ class PoolWatch:
         self._named_by_user, self._noisy = layout.named_by_user, noisy
         lanes = sorted(layout.lanes, key=lambda lane: -lane.size)
         self._inline = InlineBarcodes(lanes, settings)
-        self.look_ahead(lanes[:_LOOKED_AT_FIRST])
+        self.look_ahead(lanes[:1])  # a pool is mostly larger than a sample
         self._inline = self._inline.settled()
 
     def look_ahead(self, lanes: Sequence[Lane]) -> None:
