@@ -13,17 +13,19 @@ from catch_ml.formats.manifest import MANIFEST, SUMMARY, Manifest
 FEATURES, TABLE, BIOM, MEMBERS = "features.fasta", "table.tsv", "table.biom", "members.tsv"
 UNIQUES, PREDICTIONS, CONTAMINANT_READS = "uniques.fasta", "predictions.tsv", "removed.tsv"
 READS = "reads.tsv"
+FORWARD_WORDS = "forward_words"  # among the parameters of a summary
 AMPLICON_PREFIX = "amplicon_"  # of the subfolders of `prepare`
-TAKEN_TOGETHER = "Several amplicons are taken together, so one can pass for errors or chimeras of another"
 _LONGEST_LABEL = 60  # characters: two unlisted primers fit, and paths stay short
 # By the file that marks a filtering command: its names for what stays and for what goes.
 STEMS = {PREDICTIONS: ("nonchimeras", "chimeras"), CONTAMINANT_READS: ("noncontaminants", "contaminants")}
 
 
 class Contents(NamedTuple):
-    """`counts` go by the keywords of `read_study`. The summary names `samples` and `subfolders`.
+    """`counts` go by the keywords of `read_study`. The summary names `samples`, and the
+    `subfolders` of amplicons, and those that are `overlapping`.
 
-    It also says if the reads proved `noisy`, which they may no longer show without their adapters.
+    It also says if the reads proved `noisy`, which they may no longer show without their adapters,
+    and has their `forward_words`.
     """
 
     command: str
@@ -32,7 +34,9 @@ class Contents(NamedTuple):
     samples: list[str]
     underscore_sizes: bool
     subfolders: list[str]
+    overlapping: list[str]
     noisy: bool | None
+    forward_words: list[str]
 
 
 def sample_file(sample: str) -> str:
@@ -50,6 +54,16 @@ def amplicon_folders(amplicons: Iterable[str]) -> dict[str, str]:
             folder = f"{stem}_{(number := number + 1)}"
         folders[name] = folder
     return folders
+
+
+def check_together(name: str, overlapping: list[str], remedy: str) -> list[str]:
+    """For several amplicons that are given as one input. Returns a notice."""
+    if overlapping:
+        raise CatchError(
+            f"{name}: the amplicons {' and '.join(overlapping)} overlap, so one would pass for errors of the "
+            f"other; use catch-ml run, or {remedy}"
+        )
+    return [f"Took several amplicons together; to judge each apart, as run does, {remedy}."]
 
 
 def own_samples(table: Path | None) -> list[str] | None:
@@ -100,7 +114,11 @@ def contents_of(folder: Path, with_counts: bool) -> Contents:
     underscores = summary.get("parameters", {}).get("underscore_sizes", False)
     subfolders = [own["folder"] for own in summary.get("amplicons", {}).values() if "folder" in own]
     noisy = any(summary.get(part, {}).get("noisy") for part in ("parameters", "model")) or None
-    return Contents(manifest.command, files, counts, samples, underscores, subfolders, noisy)
+    words = summary.get("parameters", {}).get(FORWARD_WORDS, [])
+    overlapping = summary.get("overlapping", [])
+    return Contents(
+        manifest.command, files, counts, samples, underscores, subfolders, overlapping, noisy, words
+    )
 
 
 def _tables(folder: Path, manifest: Manifest) -> dict[str, Path]:

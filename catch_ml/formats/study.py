@@ -70,6 +70,7 @@ class Study:
     ids_clash: bool = False  # an id stands for different sequences in different samples
     qualities: Qualities | None = None  # of prepared reads, which have no files to read them from
     noisy: bool | None = None  # what the raw reads showed, more plainly than these may
+    forward_words: list[str] = field(default_factory=list)  # of the strand that their primers showed
     screened: bool = False  # this is what `predict` kept
     origin: Study | None = None  # the records that a filter was given, with the counts that it left
     notices: list[str] = field(default_factory=list)
@@ -121,9 +122,8 @@ class Study:
     def filtered(self, rows: Longs, kept: Amplicons, counts: csr_array) -> Study:
         """What a filter `kept` of some `rows` of the amplicons. `counts` are those left, by record."""
         ids = [self.unique_ids[row] for row in rows[np.argsort(kept.unique_of_record)].tolist()]
-        return replace(
-            study_of(kept, ids), sources=self.sources, noisy=self.noisy, origin=replace(self, counts=counts)
-        )
+        left = replace(study_of(kept, ids), noisy=self.noisy, forward_words=self.forward_words)
+        return replace(left, sources=self.sources, origin=replace(self, counts=counts))
 
     def records(self, file: SequenceFile | None = None) -> Iterator[Records]:
         """Read the records again, as they are written: those of one file, or all."""

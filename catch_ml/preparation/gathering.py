@@ -31,8 +31,8 @@ def prepare_samples(
     layout: Layout, settings: ReadSettings, threads: int | None, progress: Progress
 ) -> Prepared:
     progress(STAGE, 0, len(layout.samples))
-    if first_reads := noisy_first_reads(layout):
-        return prepare_noisy(layout, first_reads, settings, threads, progress)
+    if noisy_first_reads(layout):
+        return prepare_noisy(layout, settings, threads, progress)
     watch = PoolWatch(layout, settings, noisy=False)
     try:
         survey = Survey(layout.lanes, settings)

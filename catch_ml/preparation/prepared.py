@@ -1,6 +1,6 @@
 """The result of read preparation, and its folder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -16,10 +16,11 @@ from catch_ml.core.qualities import PHRED_OFFSET, Qualities
 from catch_ml.formats.features import write_uniques
 from catch_ml.formats.folders import (
     AMPLICON_PREFIX,
+    FORWARD_WORDS,
     READS,
-    TAKEN_TOGETHER,
     UNIQUES,
     amplicon_folders,
+    check_together,
     sample_file,
 )
 from catch_ml.formats.manifest import SUMMARY
@@ -28,6 +29,7 @@ from catch_ml.formats.sequences import Records
 from catch_ml.formats.sources import Location
 from catch_ml.formats.study import Result, Study, study_of
 from catch_ml.formats.tsv import as_tsv
+from catch_ml.preparation.overlaps import overlapping_amplicons
 from catch_ml.runtime.parallel import chunks
 from catch_ml.tidying.dereplication import of_cells, of_part
 
@@ -45,7 +47,8 @@ class Prepared(Result):
 
     `kept` has the reads of each sample that are left after each step, and `dropped` those lost to each
     cause. A pair counts as one read. `parameters` holds the settings as they were used. `amplicon_of` names
-    the amplicon of each sequence, by its primers. `noisy` long reads stay on the strands that were read.
+    the amplicon of each sequence, by its primers. `noisy` long reads stay on the strands that were read,
+    and `forward_words` mark that of each amplicon's forward primer.
     """
 
     amplicons: Amplicons
@@ -58,6 +61,7 @@ class Prepared(Result):
     warnings: list[str]
     amplicon_of: list[str]
     noisy: bool = False
+    forward_words: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.subfolder_notice and self.subfolder_notice not in self.notices:
@@ -69,6 +73,13 @@ class Prepared(Result):
         if len(self._rows) == 1:
             return dict.fromkeys(self._rows, self)
         return {name: self._only(name) for name in self._rows}
+
+    @property
+    def sequences_by_amplicon(self) -> dict[str, Amplicons]:
+        """Those of `by_amplicon`, without a copy of the qualities."""
+        if len(self._rows) == 1:
+            return dict.fromkeys(self._rows, self.amplicons)
+        return {name: self.amplicons.take(rows) for name, rows in self._rows.items()}
 
     @property
     def subfolder_notice(self) -> str:
@@ -85,7 +96,8 @@ class Prepared(Result):
             "dropped": self.dropped.sum().to_dict(),
             "samples": self.kept.to_dict("index"),
             "amplicons": {name: self._summary_of(name) for name in self._rows},
-            "parameters": self.parameters,
+            **({"overlapping": self._overlapping} if self._subfolders else {}),
+            "parameters": self.parameters | ({FORWARD_WORDS: self._words} if self._words else {}),
             "notices": self.notices,
             "warnings": self.warnings,
             "inputs": list(map(str, self.inputs)),
@@ -110,10 +122,15 @@ class Prepared(Result):
         )
 
     def as_study(self) -> Study:
-        study = replace(study_of(self.amplicons, qualities=self.qualities), noisy=self.noisy)
+        study = study_of(self.amplicons, qualities=self.qualities)
         if self._subfolders:
-            study.warnings.append(f"{TAKEN_TOGETHER}; give each value of by_amplicon in turn.")
-        return study
+            remedy = "give each value of by_amplicon in turn"
+            study.notices.extend(check_together("the prepared reads", self._overlapping, remedy))
+        return replace(study, noisy=self.noisy, forward_words=self._words)
+
+    @cached_property
+    def _overlapping(self) -> list[str]:
+        return overlapping_amplicons(self.amplicons, self._rows)
 
     @cached_property
     def _rows(self) -> dict[str, Longs]:
@@ -121,6 +138,10 @@ class Prepared(Result):
         codes, names = pd.factorize(np.array(self.amplicon_of, object))
         rows = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
         return dict(sorted(rows.items(), key=lambda item: (-self.amplicons.sizes[item[1]].sum(), item[0])))
+
+    @property
+    def _words(self) -> list[str]:
+        return [word for name in self._rows for word in self.forward_words.get(name, ())]
 
     @property
     def _subfolders(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from catch_ml.alignment.encoding import Packed
 from catch_ml.alignment.patterns import Hits, find_pattern, lenient_hits, patterns_seen
 from catch_ml.core.arrays import Bytes, Flags, Longs
 from catch_ml.core.letters import IUPAC
@@ -36,30 +37,42 @@ class PrimerPlace(NamedTuple):
 
 
 def learn_attached(
-    outer: Bytes, adapters: Longs, given: Sequence[Primer], listed: Sequence[Primer]
+    outer: Bytes,
+    adapters: Longs,
+    given: Sequence[Primer],
+    listed: Sequence[Primer],
+    enough: int | None = None,
 ) -> list[PrimerPlace]:
-    """The primers that the ends confirm. The `given` ones come first, and need only be there."""
+    """The primers that the ends confirm. The `given` ones come first, and need only be there.
+
+    With `enough`, so many ends suffice for a primer, and the caller must weed out the sites of the gene.
+    """
     ends, rows = packed_rows(outer), np.arange(len(outer))
     primers = list(given)
     if patterns := tuple(primer.sequence for primer in listed):
-        primers += compress(
-            listed, patterns_seen(ends, rows[:_SCOUTED_ENDS], patterns, reach=OUTER_BASES // 2)
-        )
+        scouted = rows if enough else rows[:_SCOUTED_ENDS]
+        primers += compress(listed, patterns_seen(ends, scouted, patterns, reach=OUTER_BASES // 2))
     if not primers:
         return []
-    hits = [
-        find_pattern(ends, rows, it.sequence, reach=OUTER_BASES, error_rate=_ERROR_RATE) for it in primers
-    ]
+    hits = [clear_hits(ends, primer) for primer in primers]
     found = np.array([each.depth > 0 for each in hits])
     leads = (
         np.array([each.depth - len(it.sequence) for each, it in zip(hits, primers, strict=True)]) - adapters
     )
     placed = found & _lie_outside_gene(primers, found, leads, adapters)
     placed[: len(given)] = found[: len(given)]
-    needed = max(_LEAST_ENDS, _LEAST_SHARE * len(rows) / 2)
+    needed = min(max(_LEAST_ENDS, _LEAST_SHARE * len(rows) / 2), enough or np.inf)
     chosen = [number for number in range(len(given)) if found[number].sum() >= needed]
-    chosen += _best_at_each_site(primers, hits, placed, ~placed[chosen].any(axis=0), needed)
+    # Chance matches in a common amplicon outnumber the primers of a rare one.
+    share = 0 if enough else _PLACED_SHARE
+    chosen += _best_at_each_site(primers, hits, placed, ~placed[chosen].any(axis=0), needed, share)
     return [PrimerPlace(primers[number], _usual_lead(leads[number, placed[number]])) for number in chosen]
+
+
+def clear_hits(ends: Packed, primer: Primer) -> Hits:
+    """Those that are evidence for a primer. Once it is known to be there, poorer ones count."""
+    rows = np.arange(len(ends.lengths))
+    return find_pattern(ends, rows, primer.sequence, reach=OUTER_BASES, error_rate=_ERROR_RATE)
 
 
 def _usual_lead(leads: Longs) -> int:
@@ -76,7 +89,12 @@ def _lie_outside_gene(primers: list[Primer], found: Flags, leads: Longs, adapter
 
 
 def _best_at_each_site(
-    primers: list[Primer], hits: list[Hits], placed: Flags, open_ends: Flags, needed: float
+    primers: list[Primer],
+    hits: list[Hits],
+    placed: Flags,
+    open_ends: Flags,
+    needed: float,
+    placed_share: float,
 ) -> list[int]:
     bits = np.array([description_bits(each, it.sequence) for each, it in zip(hits, primers, strict=True)])
     bits = np.where(placed, bits + [[RARE_BITS * (not primer.common)] for primer in primers], np.inf)
@@ -87,13 +105,23 @@ def _best_at_each_site(
         support = (placed & open_ends).sum(axis=1)
         support[2 * support < placed.sum(axis=1)] = 0
         # Reads that start anywhere in the gene have each of its sites near an end now and then.
-        support[support < _PLACED_SHARE * (found & open_ends).sum(axis=1)] = 0
+        support[support < placed_share * (found & open_ends).sum(axis=1)] = 0
         if support.max() < needed:
             return chosen
         site = placed[support.argmax()] & open_ends
         totals = np.minimum(bits[:, site], least[site] + RIVAL_BITS).sum(axis=1)
         chosen.append(int(np.where(support >= needed, totals, np.inf).argmin()))
         open_ends &= ~site & ~placed[chosen[-1]]
+
+
+def outermost_primers(outer: Bytes, adapters: Longs, attached: Sequence[PrimerPlace]) -> tuple[Longs, Longs]:
+    """`primer_depths` among several amplicons, where a primer far inside may be a site of another's gene."""
+    depths, numbers = primer_depths(outer, adapters, attached)
+    if len(attached) <= 2:
+        return depths, numbers
+    lengths = np.array([len(each.primer.sequence) for each in attached])
+    inside = depths - lengths[numbers] - adapters > _PAIRED_LEAD
+    return np.where(inside, 0, depths), np.where(inside, -1, numbers)
 
 
 def primer_depths(outer: Bytes, adapters: Longs, attached: Sequence[PrimerPlace]) -> tuple[Longs, Longs]:

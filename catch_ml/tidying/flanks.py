@@ -45,13 +45,18 @@ class LearnedFlanks:
         cls, sequences: Iterable[str], given: Sequence[Primer] = (), listed: Sequence[Primer] = PRIMERS
     ) -> LearnedFlanks:
         """A `given` primer may lie anywhere near an end, but a `listed` one only outside the gene."""
-        sample = pack(drawn_by_hash(sequences, _LEARNED_READS))
+        sample = learning_sample(sequences)
         outer = outer_bases(sample)
         is_adapter = learn_adapter_words(outer, sample.lengths)
-        adapters = adapter_depths(outer, is_adapter)
-        attached = learn_attached(outer, adapters, given, listed)
+        attached = learn_attached(outer, adapter_depths(outer, is_adapter), given, listed)
+        return cls.around(sample, attached, is_adapter)
+
+    @classmethod
+    def around(cls, sample: Packed, attached: list[PrimerPlace], is_adapter: Flags | None) -> LearnedFlanks:
+        """Learn the PCR tails and the strand, once primers and adapters are known."""
         if attached and is_adapter is not None:
-            depths, _ = primer_depths(outer, adapters, attached)
+            outer, is_adapter = outer_bases(sample), is_adapter.copy()
+            depths, _ = primer_depths(outer, adapter_depths(outer, is_adapter), attached)
             add_words_before(outer, depths - max(len(each.primer.sequence) for each in attached), is_adapter)
         cuts, _, strands = _cut(sample, is_adapter, attached)
         return cls(attached, is_adapter, learn_strand_words(sample, cuts, strands))
@@ -64,10 +69,19 @@ class LearnedFlanks:
     @property
     def description(self) -> str:
         """What is cut, as in "adapters and the primers 27F and 1492R"; empty if nothing is."""
-        primers = sorted((each.primer for each in self.attached), key=lambda primer: not primer.forward)
-        names = " and ".join(primer.name for primer in primers)
-        parts = ["adapters"] * (self.is_adapter is not None)
-        return " and ".join(parts + [f"the primer{'s' * (len(primers) > 1)} {names}"] * bool(primers))
+        return described([self])
+
+    @property
+    def primers(self) -> list[Primer]:
+        """The forward ones first."""
+        return sorted((each.primer for each in self.attached), key=lambda primer: not primer.forward)
+
+
+def described(flanks: Sequence[LearnedFlanks]) -> str:
+    """The `description` of several at once."""
+    names = dict.fromkeys(primer.name for each in flanks for primer in each.primers)
+    parts = ["adapters"] * any(each.is_adapter is not None for each in flanks)
+    return " and ".join(parts + [f"the primer{'s' * (len(names) > 1)} {' and '.join(names)}"] * bool(names))
 
 
 def find_cores(sequences: list[str], threads: int | None, keep_primers: bool = False) -> tuple[Cores, str]:
@@ -76,6 +90,10 @@ def find_cores(sequences: list[str], threads: int | None, keep_primers: bool = F
     parts = chunks(0, max(len(sequences), 1), _CHUNK)
     found = in_threads(lambda part: flanks.cores(pack(sequences[part])), parts, threads)
     return Cores(*map(np.concatenate, zip(*found, strict=True))), flanks.description
+
+
+def learning_sample(sequences: Iterable[str]) -> Packed:
+    return pack(drawn_by_hash(sequences, _LEARNED_READS))
 
 
 def drawn_by_hash(sequences: Iterable[str], count: int) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from catch_ml.alignment.encoding import pack
+from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.arrays import Longs
 from catch_ml.core.errors import CatchError
 from catch_ml.core.qualities import Qualities
@@ -27,6 +28,7 @@ from catch_ml.inference.methods import (
 from catch_ml.inference.result import Inference, Sweep
 from catch_ml.runtime.parallel import Progress, no_progress, thread_count
 from catch_ml.tidying.steps import Trimmed, trim
+from catch_ml.tidying.strand_votes import facing_words
 from catch_ml.workflows.inputs import Counts, Input, is_noisy_study, read_study
 
 _FEW_COPIES = (
@@ -157,6 +159,10 @@ def _find_features(job: Job, method: str, settings: dict[str, Any], study: Study
     job.steps["input"] = amplicons.depths
     find = partial(load_method(method), **settings)
     features, members = find(job)[::2] if noisy else infer_by_kind(job, find)
+    if words := study.forward_words:
+        turned = facing_words(features.sequences, words)
+        features = Amplicons.merged(turned, features.counts, features.samples, features.has_abundances)
+        members = np.append(features.unique_of_record, NONE)[members]
     of_unique = members if METHODS[method].members else None
     job.steps["in features"] = features.depths
     kept, given = int(features.sizes.sum()), int(amplicons.sizes.sum())

@@ -14,7 +14,7 @@ import pandas as pd
 
 from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import CatchError, brief, check_settings
-from catch_ml.formats.folders import FEATURES, TAKEN_TOGETHER, contents_of, counts_beside
+from catch_ml.formats.folders import FEATURES, Contents, check_together, contents_of, counts_beside
 from catch_ml.formats.mates import LONG_FOLD, RECORDS_PROBED, short_records, usual_fold
 from catch_ml.formats.records import MERGE_FIRST
 from catch_ml.formats.sources import Location, Source, only_path
@@ -102,15 +102,21 @@ def _of_object(reads: Amplicons | Study | Result) -> Study:
 
 def _of_folder(folder: Path, beside: dict[str, Source], underscores: bool, progress: Progress) -> Study:
     found = contents_of(folder, with_counts=not beside)
+    notices = _check_amplicons(folder, found)
     beside = beside or {name: Source.at(path) for name, path in found.counts.items()}
     sources = list(map(Source.at, found.files))
     study = join_sources(sources, beside, underscores or found.underscore_sizes, progress)
     named_by_us = [[source.plain_name.stem] for source in (*sources, *beside.values())]
     if study.amplicons.samples in named_by_us and len(found.samples) == 1:
         study = replace(study, amplicons=replace(study.amplicons, samples=found.samples))
-    if found.subfolders:
-        study.warnings.append(f"{TAKEN_TOGETHER}; give each subfolder: {', '.join(found.subfolders)}.")
-    return replace(study, screened=found.command == "predict", noisy=found.noisy)
+    study.notices.extend(notices)
+    screened = found.command == "predict"
+    return replace(study, screened=screened, noisy=found.noisy, forward_words=found.forward_words)
+
+
+def _check_amplicons(folder: Path, found: Contents) -> list[str]:
+    remedy = f"give each subfolder in turn: {', '.join(found.subfolders)}"
+    return check_together(str(folder), found.overlapping, remedy) if found.subfolders else []
 
 
 def _with_own_counts(study: Study, path: Path, progress: Progress) -> Study:
@@ -179,6 +185,7 @@ def _files_at(path: Location) -> Sequence[Location]:
     found = contents_of(Path(path), with_counts=False)
     if found.command != "prepare":
         raise CatchError(f"{path}: this folder of results is a whole study; give it alone")
+    _check_amplicons(Path(path), found)
     return found.files
 
 

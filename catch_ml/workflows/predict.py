@@ -22,7 +22,7 @@ from catch_ml.ensemble.judging import judge
 from catch_ml.ensemble.model import Model
 from catch_ml.formats.claim import expect_results
 from catch_ml.formats.filtered import filtered_files, flagged_records, write_filtered, write_table
-from catch_ml.formats.folders import PREDICTIONS
+from catch_ml.formats.folders import FORWARD_WORDS, PREDICTIONS
 from catch_ml.formats.manifest import SUMMARY
 from catch_ml.formats.output import output_folder, write_json, write_text
 from catch_ml.formats.sources import Location
@@ -185,7 +185,8 @@ class Prediction(Result):
             "notices": self.notices,
             "warnings": self.warnings,
             "inputs": [source.name for source in self.study.sources],
-            "parameters": {name: _as_json(value) for name, value in self.settings.items()},
+            "parameters": {name: _as_json(value) for name, value in self.settings.items()}
+            | ({FORWARD_WORDS: words} if (words := self.study.forward_words) else {}),
             "model": self.judgement.model_summary,
             "versions": {"catch-ml": __version__, "python": sys.version.split()[0]}
             | {name: sys.modules[name].__version__ for name in libraries},

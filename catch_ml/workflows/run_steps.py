@@ -5,23 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 from catch_ml.core.amplicons import Amplicons
+from catch_ml.formats.folders import FORWARD_WORDS
 from catch_ml.formats.study import study_of
 from catch_ml.preparation.losses import LOSSES
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.tidying.dereplication import of_part
-from catch_ml.tidying.strand_votes import facing_words
 from catch_ml.workflows.infer import infer
 from catch_ml.workflows.lost_reads import Dropped, dropped_by_method, lost_sequence_warnings, lost_sequences
 from catch_ml.workflows.stages import Notes, Part, Stage, for_each_amplicon, is_tiny
 
 
 def preparation_stage(prepared: Prepared, with_qualities: bool) -> Stage:
-    parts = {
-        name: Part(own.amplicons, own.qualities if with_qualities else None)
-        for name, own in prepared.by_amplicon.items()
-    }
+    if with_qualities:
+        parts = {name: Part(own.amplicons, own.qualities) for name, own in prepared.by_amplicon.items()}
+    else:
+        parts = {name: Part(own) for name, own in prepared.sequences_by_amplicon.items()}
     whole = prepared.summary
-    summary = {name: whole[name] for name in ("sequences", "dropped", "parameters")}
+    summary = {name: whole[name] for name in ("sequences", "dropped")}
+    summary["parameters"] = prepared.parameters | (
+        {FORWARD_WORDS: prepared.forward_words} if prepared.noisy else {}
+    )
     summary["amplicons"] = {
         name: {key: own[key] for key in ("sequences", "reads")}  # without the folders of `prepare`
         for name, own in whole["amplicons"].items()
@@ -49,16 +52,13 @@ def inference_stage(
         own = raw.get(name)
         qualities = of_part(own.amplicons, own.qualities, reads) if own and own.qualities else None
         study = replace(study_of(reads, qualities=qualities), noisy=known.get("noisy", False))
+        study = replace(study, forward_words=known.get(FORWARD_WORDS, {}).get(name, []))
         result = infer(study, method, keep_primers=True, **options)  # the preparation has settled them
         kept = {step: left.tolist() for step, left in result.steps.items() if step != "input"}
         summary = {key: result.summary[key] for key in ("features", "parameters", "details")}
         summary["lost_sequences"] = lost_sequences(reads, result)
         dropped = dropped_by_method(result)
-        features = result.features
-        if words := known.get("forward_words"):  # noisy reads were left on either strand
-            turned = facing_words(features.sequences, words)
-            features = Amplicons.merged(turned, features.counts, features.samples, features.has_abundances)
-        return Part(features), Notes(kept, dropped, summary, result.notices, result.warnings)
+        return Part(result.features), Notes(kept, dropped, summary, result.notices, result.warnings)
 
     stage = for_each_amplicon(before, work)
     for name in stage.parts:
