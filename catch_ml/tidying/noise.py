@@ -1,4 +1,4 @@
-"""Are these uncorrected long reads, as Nanopore's are? The letters tell, as qualities may be placeholders.
+"""Are these uncorrected reads, as Nanopore's are? The letters tell, as qualities may be placeholders.
 
 Such reads hardly repeat, and each differs from its nearest neighbour by short gaps amid matching bases. Real
 genes seldom differ so, and the gaps of PacBio and 454 only change the length of a homopolymer.
@@ -18,8 +18,10 @@ from catch_ml.core.arrays import Longs
 from catch_ml.core.letters import reverse_complement
 from catch_ml.tidying.flanks import drawn_by_hash
 from catch_ml.tidying.outer_bases import adapter_depths, learn_adapter_words, outer_bases
+from catch_ml.tidying.short_noise import COMPARED, ShortReads, surely
 
 LEAST_NOISY_LENGTH = 310  # bases, which Illumina's single reads do not reach
+_FAIR_DEPTH = 2000  # reads: among many more, even the errors of short reads repeat
 _MOST_REPEATED = 0.3  # of the reads
 _DRAWN = 100  # reads
 _WORD = 9  # bases
@@ -45,21 +47,36 @@ class _Gaps(NamedTuple):
 
 def looks_noisy(sequences: list[str], sizes: Longs) -> bool:
     """`sizes` are the reads of each sequence. The order does not matter."""
-    if not sizes.any() or sizes[sizes > sizes[sizes > 0].min()].sum() > _MOST_REPEATED * sizes.sum():
+    if not sizes.any():
         return False
-    if np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < LEAST_NOISY_LENGTH:
+    short = np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < LEAST_NOISY_LENGTH
+    if mostly_repeat(sizes, _FAIR_DEPTH if short else None):
         return False
-    reads = drawn_by_hash(sequences, _DRAWN)
-    return len(reads) > 2 and (_have_odd_gaps(reads) or _have_ragged_adapters(reads))
+    if len(reads := drawn_by_hash(sequences, COMPARED if short else _DRAWN)) <= 2:
+        return False
+    if short:
+        if (compared := ShortReads.of(reads)).have_pore_errors:
+            return True
+        # Flanks can hide the errors among their own variants, but reads with flanks come on both strands.
+        if not (compared.lie_on_both_strands and compared.have_wide_gaps):
+            return False
+    return _have_odd_gaps(reads) or _have_ragged_adapters(reads)
+
+
+def mostly_repeat(sizes: Longs, depth: int | None = None) -> bool:
+    """Whether so many reads have a copy, among all or among `depth` of them, that abundances tell much."""
+    least = sizes[sizes > 0].min()  # every record may be there twice
+    repeats = sizes[sizes > least]
+    missed = 1 - min(1, depth * least / sizes.sum()) if depth else 0
+    return bool((repeats * (1 - missed ** (repeats / least - 1))).sum() > _MOST_REPEATED * sizes.sum())
 
 
 def _have_odd_gaps(reads: list[str]) -> bool:
     pairs = np.array([_gaps(*pair) for pair in _neighbours(reads)])
     # A gap is often counted twice, once from each of its reads. So one poor sequence spoils two pairs.
     sites, isolated, odd = pairs[np.argsort(pairs[:, -1], kind="stable")[:-2]].T
-    surely_odd = odd.sum() - np.sqrt(2 * odd.sum())
     return bool(
-        surely_odd > _ODD_RATE * sites.sum()
+        surely(odd.sum()) > _ODD_RATE * sites.sum()
         and odd.sum() >= _ODD_SHARE * isolated.sum()
         and np.count_nonzero(isolated) >= _GAPPED_SHARE * np.count_nonzero(sites)
     )

@@ -50,10 +50,42 @@ def test_gaps_in_homopolymers_are_those_of_other_platforms():
     assert not noisy([re.sub(r"(.)\1+", longer, GENES[0]) for _ in range(60)])
 
 
-def test_short_or_repeated_reads_are_not_noisy():
-    reads = bare(50, 0.03)
-    assert not noisy([read[:250] for read in reads])
-    assert not looks_noisy(reads, np.array([40] + [1] * 49))
+def test_repeated_reads_are_not_noisy():
+    assert not looks_noisy(bare(50, 0.03), np.array([40] + [1] * 49))
+
+
+@pytest.mark.parametrize("turned", [0, 0.5])
+@pytest.mark.parametrize(("length", "rate"), [(120, 0.04), (170, 0.1), (253, 0.01)])
+def test_short_reads_are_noisy_too(length, rate, turned):
+    reads = noisy_reads(relatives(5, length), 500, rate, primers=None, barcode=None, turned=turned)
+    assert noisy(list(set(letters_of(reads))))
+
+
+def test_the_repeats_of_a_deep_run_do_not_hide_short_noisy_reads():
+    reads = list(set(bare(6000, 0.05, relatives(5, 120))))
+    assert looks_noisy(reads, np.resize([1, 2], len(reads)))
+    assert not looks_noisy(reads, np.array([4000] + [1] * (len(reads) - 1)))
+
+
+@pytest.mark.parametrize("count", [10, 60, 400])
+@pytest.mark.parametrize(
+    ("place", "edit"),
+    [
+        (".", lambda _: "A"),
+        (r"(.)\1+", lambda run: run[1:]),
+        (".", lambda base: "" if base < "G" else base + "C"),
+    ],
+    ids=["substitutions", "homopolymers", "gaps alone"],
+)
+def test_short_reads_with_the_errors_of_other_platforms_are_not_noisy(place, edit, count):
+    rng, genes = random.Random(0), relatives(8, 250)
+    misread_at = lambda found: edit(found[0]) if rng.random() < 0.02 else found[0]  # noqa: E731
+    assert not noisy([re.sub(place, misread_at, rng.choice(genes)) for _ in range(count)])
+
+
+def test_short_genes_are_not_noisy_and_need_no_kernel(monkeypatch):
+    monkeypatch.setattr("catch_ml.tidying.noise.pack", None)
+    assert not noisy(relatives(400, 253))
 
 
 @pytest.mark.parametrize("sequences", [[], [""], GENES[:1], ["N" * 400, "N" * 401, "A" * 400]])
