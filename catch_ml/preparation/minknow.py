@@ -11,7 +11,10 @@ from catch_ml.tidying.noise import LEAST_NOISY_LENGTH
 _CHUNK = re.compile(r"([^_]+)_(pass|fail|skip)_(?:(.+?)_)??(?:[0-9a-f]{8}_){1,2}\d+")
 _GUPPY_CHUNK = re.compile(r"fastq_runid_[0-9a-f]+(_\d+)+")
 _BARCODE_FOLDER = re.compile(r"barcode\d+")
-_HEADER = re.compile(r"\s(runid=|barcode=|RG:Z:)|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-")
+_READ_NAME = re.compile(r"\srunid=|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-")
+_HEADER = re.compile(
+    rf"\s(barcode=|RG:Z:)|{_READ_NAME.pattern}"
+)  # other platforms' software writes these too
 _FAILED_FOLDERS = {"fastq_fail", "fastq_skip", "fail"}
 
 
@@ -33,6 +36,11 @@ def is_nanopore(head: Head) -> bool:
     return median(map(len, head.letters)) >= LEAST_NOISY_LENGTH and len(set(head.letters)) == len(
         head.letters
     )
+
+
+def is_read_name(header: str) -> bool:
+    """Whether only Nanopore's software would write this header."""
+    return bool(_READ_NAME.search(header))
 
 
 def confirms(head: Head) -> bool:
