@@ -49,8 +49,8 @@ def write_inputs(folder: Path) -> None:
             records = (f"@{sample}.{number}\n{read}\n+\n{'?' * len(read)}\n" for number, read in sequences)
             (folder / name / f"{sample}.fastq").write_text("".join(records))
         if name == "r9":
-            bare = BareReads(amplicons.sequences, find_cores(amplicons.sequences, None)[0])
-            cores = enumerate(bare.at(bare.order))
+            bare = BareReads(amplicons.sequences, find_cores(amplicons.sequences, None)[0], amplicons.sizes)
+            cores = enumerate(bare.at(bare.drawn))
             (folder / "bare.fasta").write_text("".join(f">{number}\n{read}\n" for number, read in cores))
     isolates = load_isolates()
     genes = zip(isolates.ids, isolates.sequences, strict=True)

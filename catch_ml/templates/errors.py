@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from catch_ml.core.arrays import Flags, Floats
+from catch_ml.core.arrays import Flags, Floats, Longs
 
 _BEST_SHARE = 0.3  # of reads: these have a template of their own, even where most are rare or chimeric
 _SUBSTITUTION_SHARES = 0.25, 0.6  # of errors, in any run; beyond that the templates are wrong
@@ -54,9 +54,14 @@ class Errors:
     share: float
 
     @classmethod
-    def shown_by(cls, placed: pd.DataFrame) -> Errors:
-        """From the table that `place` gives."""
-        placed = placed[placed["found"]]
+    def shown_by(cls, placed: pd.DataFrame, rows: Longs) -> Errors:
+        """From the table that `place` gives for some `rows`.
+
+        Most short reads can be flawless, and their median would be no error. So such repeats only dilute.
+        """
+        found = placed["found"].to_numpy()
+        repeats = found & (placed["single_edits"] == 0).to_numpy() & pd.Index(rows).duplicated()
+        placed = placed[found & ~repeats]
         if placed.empty:
             return cls(_USUAL_RATE, _SUBSTITUTION_SHARES[1])
         rates = edit_rates(placed)
@@ -64,7 +69,8 @@ class Errors:
         substitutions, gaps = best["substitutions"].sum() + 1, best["gaps"].sum() + 1
         share = float(np.clip(substitutions / (substitutions + gaps), *_SUBSTITUTION_SHARES))
         plain = cls(0, share).surprise(placed["substitutions"], placed["gaps"]) < _MAX_SURPRISE / 2
-        return cls(max(float(np.median(rates[plain] if plain.any() else rates)), 1e-3), share)
+        rate = np.median(rates[plain] if plain.any() else rates) * (len(placed) / found.sum())
+        return cls(max(float(rate), 1e-3), share)
 
     def excess(self, substitutions: ArrayLike, gaps: ArrayLike) -> Floats:
         """The substitutions beyond those that a read's gaps foretell."""

@@ -54,9 +54,11 @@ class Gathered:
             & (self.placed["span"].to_numpy() >= (1 - _MAX_LOOSE_ENDS) * self._lengths)
         )
 
-    def support(self, among: Flags | bool = True) -> Longs:
+    def support(self, weights: Longs | int = 1) -> Longs:
         """By template, its `whole_copies`."""
-        return np.bincount(self.closest[self.whole_copies & among], minlength=len(self.templates))
+        whole, support = self.whole_copies, np.zeros(len(self.templates), np.int64)
+        np.add.at(support, self.closest[whole], (whole * weights)[whole])
+        return support
 
     @property
     def _lengths(self) -> Longs:

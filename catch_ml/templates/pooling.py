@@ -1,5 +1,7 @@
 """Tidying for noisy reads: each plain copy of a template becomes its consensus, and the rest stand alone."""
 
+from itertools import compress
+
 import numpy as np
 
 from catch_ml.core.amplicons import Amplicons
@@ -20,7 +22,8 @@ _CUT_AT_ONCE = 10_000  # reads
 
 def tidy_noisy(amplicons: Amplicons, threads: int | None, progress: Progress) -> tuple[Tidied, Errors]:
     cores, flanks = find_cores(amplicons.sequences, threads)
-    reads = BareReads(amplicons.sequences, cores)
+    # The models learned from templates for which a sequence counts once. Its form still gets all its reads.
+    reads = BareReads(amplicons.sequences, cores, np.ones(len(amplicons), np.int64))
     gathered = find_templates(reads, threads, progress)
     templates, errors = gathered.templates, gathered.errors
     ruled = gathered if templates else _beside_plain_reads(reads, errors, threads)
@@ -33,6 +36,11 @@ def tidy_noisy(amplicons: Amplicons, threads: int | None, progress: Progress) ->
     for part in chunks(0, len(alone), _CUT_AT_ONCE):
         for row, read in zip(alone[part], reads.at(alone[part]), strict=True):
             forms[row] = read[heads[row] : len(read) - tails[row]]
+    # A short amplicon's second copy may pass for a flank. Cut off, it would leave the form of sound reads.
+    sound = set(compress(forms, ~ligated))
+    for row in np.flatnonzero(ligated):
+        if forms[row] in sound:
+            forms[row], heads[row] = reads.at(row[None])[0], 0
     pooled = Amplicons.merged(forms, amplicons.counts, amplicons.samples)
 
     pooling = (
@@ -43,11 +51,12 @@ def tidy_noisy(amplicons: Amplicons, threads: int | None, progress: Progress) ->
     notices += [f"Ignored {flanks} when judging; the output has the reads as they came."] * bool(flanks)
     notices += [f"{ligated.sum():,} reads hold more than one amplicon (concatemers)."] * bool(ligated.any())
     offset = np.where(cores.turned, cores.tails, cores.heads) + heads
-    return Tidied(pooled, cores.turned, offset, ligated, True, notices, []), errors
+    ranked = bool(templates) or amplicons.has_abundances
+    return Tidied(pooled, cores.turned, offset, ligated, ranked, notices, []), errors
 
 
 def _beside_plain_reads(reads: BareReads, errors: Errors, threads: int | None) -> Gathered:
     """With too few reads for a template, those just under the median length show where an amplicon ends."""
-    some = sorted(reads.at(reads.order[: 4 * _RULERS]), key=len)
+    some = sorted(reads.at(reads.drawn[: 4 * _RULERS]), key=len)
     rulers = some[len(some) // 4 : len(some) // 2 + 1]
-    return Gathered(rulers, place(reads.at, np.arange(len(reads.order)), rulers, threads), errors)
+    return Gathered(rulers, place(reads.at, np.arange(len(reads.sequences)), rulers, threads), errors)

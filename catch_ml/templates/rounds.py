@@ -18,16 +18,17 @@ from catch_ml.templates.pruning import PARENT_FOLD, pruned
 from catch_ml.templates.variants import MIN_READS, split_pile
 
 _STAGE = "Gathering reads into templates"
-_ROUNDS, _FIRST_READS, _MOST_READS = 5, 1000, 200_000
-_DRAFTS = 40  # new ones in a round
+_ROUNDS, _FIRST_READS = 5, 1000
+DRAFTS = 40  # new ones in a round
 _PILE, _STRANGERS, _POLISHING = 600, 2000, 100  # reads: more add little but time
 _PARENTS = ["closest", "parent_a", "parent_b"]
 
 
-def find_templates(reads: BareReads, threads: int | None, progress: Progress) -> Gathered:
+def find_templates(
+    reads: BareReads, threads: int | None, progress: Progress, drafts: int = DRAFTS
+) -> Gathered:
     """The templates, most reads first, and every read's place among them."""
-    everyone = np.arange(len(reads.order))
-    most = min(len(everyone), _MOST_READS)
+    everyone, most = np.arange(len(reads.sequences)), len(reads.drawn)
     sizes = (
         np.geomspace(_FIRST_READS / 2, most or 1, _ROUNDS)
         .round()
@@ -35,23 +36,21 @@ def find_templates(reads: BareReads, threads: int | None, progress: Progress) ->
         .astype(int)
         .tolist()
     )
-    templates, done, work = reads.at(reads.order[:_DRAFTS]), 0, sum(sizes) + len(everyone)
+    templates, done, work = reads.at(reads.drawn[:drafts]), 0, sum(sizes) + len(everyone)
     for number, size in enumerate(sizes, 1):
         progress(_STAGE, done, work)
-        rows, done = reads.order[:size], done + size
-        gathered = _gathered(reads, rows, templates, threads)
+        rows, done = reads.drawn[:size], done + size
+        placed = place(reads.at, rows, templates, threads)
+        gathered = Gathered(templates, placed, Errors.shown_by(placed, rows))
         templates = _refined(reads, rows, gathered, threads)
         if number < _ROUNDS - 1:  # a draft needs two rounds to become a consensus
-            templates += reads.at(rows[~gathered.alike][-_DRAFTS:])
+            templates += reads.at(rows[~gathered.alike][-drafts:])
     progress(_STAGE, done, work)
-    gathered = _settled(reads, _gathered(reads, everyone, templates, threads), threads)
+    placed = place(reads.at, everyone, templates, threads)
+    errors = Errors.shown_by(placed.iloc[reads.drawn], reads.drawn)
+    gathered = _settled(reads, Gathered(templates, placed, errors), threads)
     progress(_STAGE, work, work)
     return gathered
-
-
-def _gathered(reads: BareReads, rows: Longs, templates: list[str], threads: int | None) -> Gathered:
-    placed = place(reads.at, rows, templates, threads)
-    return Gathered(templates, placed, Errors.shown_by(placed))
 
 
 def _refined(reads: BareReads, rows: Longs, gathered: Gathered, threads: int | None) -> list[str]:
@@ -88,9 +87,8 @@ def _refined(reads: BareReads, rows: Longs, gathered: Gathered, threads: int | N
 def _settled(reads: BareReads, gathered: Gathered, threads: int | None) -> Gathered:
     """Without the templates that their own reads do not bear out."""
     old, placed = gathered.templates, gathered.placed
-    sizes = map(
-        Strands, gathered.support().tolist(), gathered.support(reads.cores.turned).tolist(), strict=True
-    )
+    both, turned = (gathered.support(reads.copies * among).tolist() for among in (True, reads.cores.turned))
+    sizes = map(Strands, both, turned, strict=True)
     proposed = {template: size for template, size in zip(old, sizes, strict=True) if size.reads >= MIN_READS}
     templates = pruned(proposed, gathered.errors, threads)
     rank_of = {template: rank for rank, template in enumerate(templates)}

@@ -10,11 +10,12 @@ from catch_ml.core.amplicons import Amplicons
 from catch_ml.core.errors import brief
 from catch_ml.core.letters import reverse_complement
 from catch_ml.inference.engine.job import NONE, Found, Job
-from catch_ml.templates.bare_reads import BareReads
+from catch_ml.templates.bare_reads import BareReads, copies_of
+from catch_ml.templates.degenerate import LevelledReads, find_degenerate
 from catch_ml.templates.gathered import ALIKE_IN_LENGTH, Gathered
 from catch_ml.templates.placing import place
 from catch_ml.templates.pruning import exact_joins
-from catch_ml.templates.rounds import find_templates
+from catch_ml.templates.rounds import DRAFTS, find_templates
 from catch_ml.tidying.flanks import find_cores
 from catch_ml.tidying.strands import find_reversed
 
@@ -26,8 +27,15 @@ def consensus(job: Job, *, min_size: int | None = None, keep_chimeras: bool = Fa
     """By default `min_size` goes by the error rate: 8 reads up to 6% errors, and 14 at 10%."""
     reads = job.amplicons
     cores, flanks = find_cores(reads.sequences, job.threads, job.keep_primers)
-    bare = BareReads(reads.sequences, cores)
-    gathered = _by_length(bare, find_templates(bare, job.threads, job.progress), job.threads)
+    bare = BareReads(reads.sequences, cores, copies_of(reads.sizes))
+    # Among few reads, each would be its own draft and gather no others.
+    drafts = min(DRAFTS, len(bare.drawn) // _LEAST_READS + 1)
+    gathered = find_templates(bare, job.threads, job.progress, drafts)
+    if primers := find_degenerate(bare, gathered):
+        bare = LevelledReads(bare.sequences, cores, bare.copies, primers)
+        gathered = find_templates(bare, job.threads, job.progress, drafts)
+        job.notices.append("Degenerate primers are still on; the features have their commonest form.")
+    gathered = _by_length(bare, gathered, job.threads)
     templates, errors = gathered.templates, gathered.errors
     least = min_size or max(_LEAST_READS, round(_READS_PER_RATE * errors.rate))
     job.details |= {"error_rate": round(errors.rate, 4), "min_size": least}
