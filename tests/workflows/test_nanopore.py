@@ -2,7 +2,10 @@
 
 import gzip
 import random
+from collections import Counter
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from pore_reads import BARCODES, letters_of, misread, noisy_reads, relatives
@@ -200,8 +203,8 @@ def test_fragments_make_no_feature_but_a_shorter_amplicon_does():
 def test_primers_stay_on_request_and_rare_templates_need_a_lower_limit():
     reads = letters_of(noisy_reads(GENES[:1], 60, 0.01) + noisy_reads(GENES[1:2], 6, 0.01))
     assert list(inferred(reads)) == GENES[:1] and list(inferred(reads, min_size=4)) == GENES[:2]
-    kept = inferred(reads, keep_primers=True)  # a degenerate primer makes variants
-    assert kept and all(GENES[0] in each and len(each) - len(GENES[0]) > 30 for each in kept)
+    kept = inferred(reads, keep_primers=True)
+    assert len(kept) == 1 and all(GENES[0] in each and len(each) - len(GENES[0]) > 30 for each in kept)
 
 
 @pytest.mark.parametrize("order", ["before", "after"])
@@ -252,3 +255,100 @@ def test_a_model_can_be_trained_on_labelled_noisy_reads():
     labels = study.labels.assign(id=list(study.as_study().ids))[["id", "label"]]
     model = catch_ml.train(study, labels=labels, mode="denovo", trials=1, shipped_data=False)
     assert model.noisy and model.training["held_out"]["this model"]["mcc"] > 0.5
+
+
+SHORT = [gene[480:730] for gene in GENES]
+BARE = {"primers": None, "barcode": None}
+
+
+def as_noisy(reads):
+    return replace(catch_ml.read_study(dict(Counter(reads))), noisy=True)
+
+
+def either_strand(sequences):
+    return sorted(min(each, reverse_complement(each)) for each in sequences)
+
+
+def run_on(folder, samples, header="{}"):
+    """Each sample has its reads and the two scores that they take by turns."""
+    for name, (reads, scores) in samples.items():
+        records = (
+            f"@{header.format(number)}\n{read}\n+\n{(scores * len(read))[: len(read)]}\n"
+            for number, read in enumerate(reads)
+        )
+        (folder / f"{name}.fastq").write_text("".join(records).replace("<sample>", name))
+    return catch_ml.run(folder)
+
+
+@pytest.mark.parametrize(("length", "rate"), [(120, 0.003), (170, 0.04), (250, 0.01)])
+def test_short_trimmed_reads_become_a_table_however_they_repeat(tmp_path, length, rate):
+    genes = [gene[:length] for gene in SHORT]
+    result = run_on(tmp_path, {"a": (letters_of(noisy_reads(genes, 1200, rate, **BARE)), "45")})
+    assert either_strand(result.features.sequences) == either_strand(genes)
+    assert result.features.sizes.sum() > 1170
+
+
+def test_samples_of_one_run_may_lie_on_either_side_of_poor_qualities(tmp_path):
+    samples = {
+        name: (letters_of(noisy_reads(SHORT, count, 0.002, seed=count, **BARE)), scores)
+        for name, count, scores in (("a", 100, "45"), ("b", 300, "?@"))
+    }
+    assert run_on(tmp_path, samples, "<sample>{} runid=1a2b").table.sum().tolist() == [100, 300]
+
+
+def test_short_noisy_reads_beside_accurate_ones_are_refused(tmp_path):
+    samples = {"a": (letters_of(noisy_reads(SHORT, 200, 0.05, **BARE)), "./"), "b": (SHORT * 80, "FG")}
+    with pytest.raises(CatchError, match=r"^a: these are noisy .* prepare the two kinds apart"):
+        run_on(tmp_path, samples, "<sample>{}")
+
+
+def test_the_names_tell_a_few_reads_whose_letters_do_not(tmp_path):
+    reads = [GENES[0][:site] + GENES[0][site - 1 :] for site in range(100, 1300, 100)]  # a base twice
+    result = run_on(tmp_path, {"a": (reads, "89")}, "223c662c-5782-42b6-954a-{:012}")
+    assert result.features.sequences == GENES[:1]
+
+
+def test_without_templates_parents_come_from_the_reference():
+    genes = [gene for _, gene in isolate_amplicons("full", range(0, 27_000, 100))]
+    result = catch_ml.predict(as_noisy(letters_of(noisy_reads(genes, 12, 0.01))))
+    assert result.summary["mode"] == "reference"
+
+
+def test_a_short_concatemer_does_not_condemn_the_reads_of_its_first_amplicon():
+    genes = [gene[:150] for gene in SHORT]
+    reads = letters_of(noisy_reads(genes, 300, 0.01, turned=0, **BARE))
+    result = catch_ml.predict(as_noisy([*reads, genes[0] * 2]), mode="denovo")
+    assert np.flatnonzero(result.removed).tolist() == [len(set(reads))]
+
+
+def test_copies_count_towards_a_template():
+    gene, flawless = relatives(2, 250)
+    variant = substituted(gene, 100)
+    reads = letters_of(noisy_reads([gene], 400, 0.004, turned=0, **BARE)) + [variant] * 150 + [flawless] * 20
+    features = catch_ml.infer(as_noisy(reads)).features
+    assert features.sequences == [gene, variant, flawless]
+    assert features.sizes.tolist() == pytest.approx([400, 150, 20], abs=3)
+
+
+@pytest.mark.parametrize(
+    ("species", "barcode", "primers"),
+    [
+        (4, BARCODES[0], ("GATTACAGGCTTMACCGTCA", "CCATGGATCAGTTTCAGCAA")),
+        (4, None, ("GAYTACAGGCTTMACCGTCR", "CCATGNVTCAGWTTCAGCAA")),
+        (1, None, ("GATTACAGGCTTMACCGTCA", "CCATGGATCAGYTTCAGCAA")),
+    ],
+)
+def test_unlisted_degenerate_primers_split_no_species_but_variants_do(species, barcode, primers):
+    genes = relatives(species, 380)
+    genes.append(substituted(genes[0], 15, 25))
+    found = inferred(letters_of(noisy_reads(genes, 150 * len(genes), 0.007, primers, barcode)))
+    both = " ".join([*found, *map(reverse_complement, found)])
+    assert len(found) == len(genes) and all(gene in both for gene in genes)
+
+
+@pytest.mark.parametrize("species", [1, 4])
+def test_variants_near_the_ends_of_trimmed_reads_stay_apart(species):
+    genes = relatives(species, 380)
+    genes += [substituted(genes[0], 8, 18), substituted(genes[-1], 362, 370)]
+    found = inferred(letters_of(noisy_reads(genes, 100 * len(genes), 0.007, **BARE)))
+    assert either_strand(found) == either_strand(genes)
