@@ -14,7 +14,7 @@ from catch_ml.preparation.lanes import Layout
 from catch_ml.preparation.losses import KEPT, NO_OVERLAP, NO_PRIMER, account, check_any_kept, loss_warnings
 from catch_ml.preparation.multiplexing import PoolWatch
 from catch_ml.preparation.noisy_reads import prepare_noisy
-from catch_ml.preparation.noisy_survey import noisy_first_reads
+from catch_ml.preparation.noisy_survey import has_noisy_reads
 from catch_ml.preparation.prepared import Prepared
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.streaming import MOST_STRAYS, STAGE, Streamed, stream
@@ -31,7 +31,7 @@ def prepare_samples(
     layout: Layout, settings: ReadSettings, threads: int | None, progress: Progress
 ) -> Prepared:
     progress(STAGE, 0, len(layout.samples))
-    if noisy_first_reads(layout):
+    if has_noisy_reads(layout):
         return prepare_noisy(layout, settings, threads, progress)
     watch = PoolWatch(layout, settings, noisy=False)
     try:

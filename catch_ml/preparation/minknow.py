@@ -12,9 +12,8 @@ _CHUNK = re.compile(r"([^_]+)_(pass|fail|skip)_(?:(.+?)_)??(?:[0-9a-f]{8}_){1,2}
 _GUPPY_CHUNK = re.compile(r"fastq_runid_[0-9a-f]+(_\d+)+")
 _BARCODE_FOLDER = re.compile(r"barcode\d+")
 _READ_NAME = re.compile(r"\srunid=|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-")
-_HEADER = re.compile(
-    rf"\s(barcode=|RG:Z:)|{_READ_NAME.pattern}"
-)  # other platforms' software writes these too
+# Other platforms' software writes these two as well.
+_HEADER = re.compile(rf"\s(barcode=|RG:Z:)|{_READ_NAME.pattern}")
 _FAILED_FOLDERS = {"fastq_fail", "fastq_skip", "fail"}
 
 

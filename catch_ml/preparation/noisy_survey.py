@@ -30,21 +30,19 @@ class _FirstReads(NamedTuple):
     flat: bool = False
 
 
-def noisy_first_reads(layout: Layout) -> list[str]:
-    """The first reads of every sample if they are noisy long reads, and else none."""
+def has_noisy_reads(layout: Layout) -> bool:
     if any(lane.reverse for lane in layout.lanes):
-        return []
+        return False
     block = max(_BYTES_SURVEYED // len(layout.samples), _BYTES_OF_A_SAMPLE)
     firsts = {sample: _first_reads(lanes, block) for sample, lanes in layout.by_sample.items()}
-    sequences = [sequence for each in firsts.values() for sequence in each.sequences]
     if _are_noisy(firsts.values()):
-        return sequences
+        return True
     suspects = {sample: each for sample, each in firsts.items() if each.poor or each.flat}
     if len(suspects) == len(firsts) or not _are_noisy(suspects.values()):
-        return []
+        return False
     # The best flow cells give some samples poor qualities, and others not quite.
     if _are_noisy([each._replace(poor=True) for sample, each in firsts.items() if sample not in suspects]):
-        return sequences
+        return True
     raise CatchError(
         f"{listed(suspects, 3)}: these are noisy long reads, as from Nanopore, but the other samples are "
         "accurate, so they would not be comparable; prepare the two kinds apart"

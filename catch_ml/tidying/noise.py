@@ -47,7 +47,8 @@ class _Gaps(NamedTuple):
 
 def looks_noisy(sequences: list[str], sizes: Longs) -> bool:
     """`sizes` are the reads of each sequence. The order does not matter."""
-    if not sizes.any():
+    # Most distinct reads occur once, however deep the run. The ASVs of a table do not.
+    if not sizes.any() or np.median(counted := sizes[sizes > 0]) > counted.min():
         return False
     short = np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < LEAST_NOISY_LENGTH
     if mostly_repeat(sizes, _FAIR_DEPTH if short else None):

@@ -22,7 +22,7 @@ from catch_ml.formats.sources import Location, Source
 from catch_ml.formats.tsv import check_exact
 from catch_ml.inference.methods import METHODS, default_method, settings_of
 from catch_ml.preparation.gathering import prepare_samples
-from catch_ml.preparation.noisy_survey import noisy_first_reads
+from catch_ml.preparation.noisy_survey import has_noisy_reads
 from catch_ml.preparation.samples import find_samples
 from catch_ml.preparation.settings import READ_SETTINGS, ReadSettings
 from catch_ml.report.files import MULTIQC, REPORT
@@ -79,7 +79,7 @@ def run(
         Those of `prepare` and those of the method.
     """
     layout = find_samples(reads)
-    noisy = bool(noisy_first_reads(layout))
+    noisy = has_noisy_reads(layout)
     method = method.lower() if method else default_method(noisy)
     given = [name for name, value in settings.items() if value is not None]
     check_settings(f"run with {method}", given, [*READ_SETTINGS, *settings_of(method, {})])

@@ -63,7 +63,8 @@ def test_short_reads_are_noisy_too(length, rate, turned):
 
 def test_the_repeats_of_a_deep_run_do_not_hide_short_noisy_reads():
     reads = list(set(bare(6000, 0.05, relatives(5, 120))))
-    assert looks_noisy(reads, np.resize([1, 2], len(reads)))
+    assert looks_noisy(reads, np.resize([1, 1, 2], len(reads)))
+    assert not looks_noisy(reads, np.resize([2, 3, 4], len(reads)))  # as in a table of ASVs
     assert not looks_noisy(reads, np.array([4000] + [1] * (len(reads) - 1)))
 
 

@@ -1,11 +1,12 @@
 """Prepared reads whose amplicons are named here, so that the names and the sequences can be awkward."""
 
 import json
+import random
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from raw_reads import counts_of, fragments, save_pair
+from raw_reads import counts_of, fragments, random_dna, save_pair
 
 import catch_ml
 from catch_ml.core.letters import MATE_GAP
@@ -46,11 +47,26 @@ def test_each_amplicon_is_a_whole_input(prepared, tmp_path):
         assert (own.amplicons.depths + own.dropped.sum(axis=1)).tolist() == own.kept["input"].tolist()
 
 
-def test_the_whole_stays_an_input_with_a_warning(prepared, tmp_path):
+def test_amplicons_that_overlap_are_refused_as_one_input(prepared, tmp_path):
     prepared.write(tmp_path)
-    for whole, remedy in ((tmp_path, "amplicon_A1-x"), (prepared, "by_amplicon")):
+    for whole, remedy in (
+        (tmp_path, "amplicon_A1-x"),
+        ([tmp_path] * 2, "amplicon_A1-x"),
+        (prepared, "by_amplicon"),
+    ):
+        for call in catch_ml.predict, catch_ml.infer:
+            with pytest.raises(catch_ml.CatchError, match=f"overlap, .*{remedy}"):
+                call(whole)
+
+
+def test_amplicons_of_different_genes_stay_one_input(community, tmp_path):
+    inserts = {community.sequences["real1"]: 200, random_dna(random.Random(0), 250): 100}
+    save_pair(tmp_path / "reads", fragments(inserts))
+    prepared = replace(catch_ml.prepare(tmp_path / "reads"), amplicon_of=[FORMULA, MARKUP])
+    prepared.write(tmp_path / "out")
+    for whole, remedy in ((tmp_path / "out", "amplicon_A1-x"), (prepared, "by_amplicon")):
         result = catch_ml.infer(whole)
-        assert counts_of(result.features) == counts_of(prepared.amplicons) and remedy in result.warnings[0]
+        assert counts_of(result.features) == inserts and remedy in result.notices[0]
 
 
 def test_one_amplicon_has_no_subfolder(prepared, reads, tmp_path):
