@@ -31,7 +31,7 @@ from catch_ml.preparation.barcodes import (
 )
 from catch_ml.preparation.lanes import Lane
 from catch_ml.preparation.primers import Given
-from catch_ml.preparation.probes import GLANCE, Probe, first_reads
+from catch_ml.preparation.probes import GLANCE, Drawn, first_reads
 from catch_ml.preparation.read_starts import ReadStarts, Zone
 from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import window
@@ -65,7 +65,7 @@ class InlineBarcodes:
         settled._in_gene, settled._learns = self._in_gene, False
         return settled
 
-    def are_possible(self, glance: Probe) -> bool:
+    def are_possible(self, glance: Drawn) -> bool:
         for starts in self._starts(glance, whole=True):
             for zone in starts.zones(
                 [each for each in starts.primers if not self._in_gene.get(starts.site(each))]
@@ -78,7 +78,7 @@ class InlineBarcodes:
                     return True
         return False
 
-    def file_with_several(self, lane: Lane, probe: Probe) -> Source | None:
+    def file_with_several(self, lane: Lane, probe: Drawn) -> Source | None:
         """A tag jumps at one end at a time, so fewer reads count if they have other barcodes at both."""
         seconds: list[list[Others]] = []
         for mate, starts in enumerate(self._starts(probe)):
@@ -103,7 +103,7 @@ class InlineBarcodes:
             if others.may_be_samples and starts.is_outside_gene(zone, others.unlike):
                 yield zone, tags, groups
 
-    def _starts(self, probe: Probe, whole: bool = False) -> list[ReadStarts]:
+    def _starts(self, probe: Drawn, whole: bool = False) -> list[ReadStarts]:
         """Only `whole` reads keep their adapters and dark tails, which take long to find."""
         starts = []
         for reads, (first, _) in zip(probe.mates, self._settings.windows, strict=False):

@@ -19,7 +19,7 @@ from catch_ml.preparation.header_barcodes import (
 from catch_ml.preparation.inline_barcodes import InlineBarcodes
 from catch_ml.preparation.lanes import Lane, Layout
 from catch_ml.preparation.noisy_barcodes import end_in_several_barcodes
-from catch_ml.preparation.probes import CLOSE_LOOK, GLANCE, Probe, Spread, first_reads
+from catch_ml.preparation.probes import CLOSE_LOOK, GLANCE, Drawn, Spread, first_reads
 from catch_ml.preparation.settings import ReadSettings
 
 _LENGTH_RATIO = 4  # index reads take about so many times fewer bytes
@@ -70,10 +70,10 @@ class PoolWatch:
         ):
             warnings.append(f"{lane.forward.name} was taken as the one sample {lane.sample}, but {evidence}.")
 
-    def _leaves_doubt(self, glance: Probe) -> bool:
+    def _leaves_doubt(self, glance: Drawn) -> bool:
         return may_name_several_samples(glance.headers) or self._inline.are_possible(glance)
 
-    def _judge(self, lane: Lane, probe: Probe) -> str:
+    def _judge(self, lane: Lane, probe: Drawn) -> str:
         """Refuse a pool, or give the evidence that the user has overruled."""
         if len(probe.headers) <= MIN_OTHERS:
             return ""

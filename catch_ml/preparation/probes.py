@@ -16,7 +16,7 @@ CLOSE_LOOK = 1 << 20  # in 1,700 reads, each of 384 barcodes comes several times
 _MOST_WAITING = 8  # batches: those of a shallow lane are decoded only if there is a doubt
 
 
-class Probe(NamedTuple):
+class Drawn(NamedTuple):
     """An empty lane has no `mates`."""
 
     headers: list[str]
@@ -29,7 +29,7 @@ class Spread:
     def __init__(self, lane: Lane, most: int, noisy: bool) -> None:
         self._lane, self._most, self._noisy = lane, most, noisy
         self._waiting: list[Sequence[Batch]] = []
-        self._parts: list[Probe] = []
+        self._parts: list[Drawn] = []
         self._step, self._seen = 1, 0
 
     def add(self, batches: Sequence[Batch]) -> None:
@@ -37,7 +37,7 @@ class Spread:
         if len(self._waiting) > _MOST_WAITING:
             self._draw()
 
-    def probe(self) -> Probe:
+    def probe(self) -> Drawn:
         self._draw()
         return _joined(self._parts)
 
@@ -51,23 +51,23 @@ class Spread:
         self._waiting = []
 
 
-def first_reads(lane: Lane, block: int, noisy: bool = False) -> Probe:
+def first_reads(lane: Lane, block: int, noisy: bool = False) -> Drawn:
     return _probe(lane, list(next(lane.batches(block), [])), noisy)
 
 
-def _probe(lane: Lane, batches: list[Batch], noisy: bool) -> Probe:
+def _probe(lane: Lane, batches: list[Batch], noisy: bool) -> Drawn:
     mates = [
         within_limit(batch, file) if noisy else decoded(batch, PHRED_OFFSET, file)
         for batch, file in zip(batches, lane.files, strict=False)
     ]
-    return Probe(batches[0].headers() if batches else [], mates)
+    return Drawn(batches[0].headers() if batches else [], mates)
 
 
-def _joined(parts: list[Probe]) -> Probe:
+def _joined(parts: list[Drawn]) -> Drawn:
     mates = zip(*(part.mates for part in parts), strict=True)
     headers = [header for part in parts for header in part.headers]
-    return Probe(headers, [Reads.joined(list(mate)) for mate in mates])
+    return Drawn(headers, [Reads.joined(list(mate)) for mate in mates])
 
 
-def _halved(probe: Probe) -> Probe:
-    return Probe(probe.headers[::2], [take(mate, np.arange(0, len(mate.lengths), 2)) for mate in probe.mates])
+def _halved(probe: Drawn) -> Drawn:
+    return Drawn(probe.headers[::2], [take(mate, np.arange(0, len(mate.lengths), 2)) for mate in probe.mates])
