@@ -27,6 +27,7 @@ RESULTS = {
     "0.3.0": "5f1eb677db2e5637",
     "0.4.0": "5f1eb677db2e5637",
     "0.5.0": "8a005bac38c2ed69",
+    "0.6.0": "8a005bac38c2ed69",
 }
 # Shown in the docs and notebooks of 0.1.0, beside the names of the package itself.
 RELEASED = """

@@ -13,8 +13,9 @@ _FINAL_NUMBER = re.compile(r"^(?:([^\s;]*)_([0-9]{1,15})(?![^\s;]))?.*", re.MULT
 _INDEX = re.compile(r"(?: [1-4]:[YN]:\d+:|#(?=[ACGTN]{4}))([ACGTN+]+|\d+)")
 _CASAVA = re.compile(r"([^:]+:\d+:[^:]+):(\d+)(?::\d+){3}")
 _BARCODE = re.compile(r"(?:\s(?:barcode|new_bc)=|\sRG:Z:\S*_(?=barcode))(\S+)")
+_PORE_RUN = re.compile(r"\s(?:runid=|RG:Z:)([^\s_]+)")
 _LIMA = re.compile(r"^(?:.*?[ \t]bc(?:=|:B:[A-Za-z],)(\d+),(\d+))?.*", re.MULTILINE)
-_RELABELLED = re.compile(r"(.+?)\.(\d+)(?:[./][12])?")
+_RELABELLED = re.compile(r"(.+?)(?:_L00\d)?\.(\d+)(?:[./][12])?")
 _LAST_MATE = 4
 _ACCESSION = r"[A-Z]RR\d+"
 # An archive's run, or a lane, tile and position.
@@ -72,6 +73,16 @@ def barcodes_of(headers: Sequence[str]) -> list[str]:
     return _BARCODE.findall("\n".join(headers))
 
 
+def flow_cell_run_of(header: str) -> str:
+    """The run in a header of Illumina's or of Nanopore's; empty for any other."""
+    return run_of(_original_name(header)) or (found[1] if (found := _PORE_RUN.search(header)) else "")
+
+
+def _original_name(header: str) -> str:
+    """Illumina's, which an archive keeps after its own."""
+    return next(filter(_CASAVA.match, header.split()[:2]), "")
+
+
 def lima_barcodes_of(headers: Sequence[str]) -> list[str]:
     """The two numbers of each `bc=3,3`, whichever end has which; empty where there are none."""
     if "bc" not in (text := "\n".join(headers)):
@@ -92,7 +103,7 @@ def relabelled_samples_of(headers: Sequence[str]) -> list[str]:
 
 def origin_of(header: str) -> tuple[str, str]:
     """The run and the lane, as far as a header says, also if the read has been given a new name."""
-    original = next(filter(_CASAVA.match, header.split()[:2]), "")
+    original = _original_name(header)
     named = _ARCHIVED_RUN_OR_MOVIE.match(header)
     return run_of(original) or (named[0] if named else ""), lane_of(original)
 

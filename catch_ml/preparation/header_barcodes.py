@@ -40,8 +40,10 @@ def name_several_samples(headers: list[str]) -> bool:
     if 2 * len(set(relabelled)) > len(headers):  # the names of single reads
         relabelled = []
     # A name is never misread, so any share counts.
-    if any(_but_commonest(names).total() >= MIN_OTHERS for names in (*_names(headers), relabelled)):
-        return True
+    return any(_but_commonest(names).total() >= MIN_OTHERS for names in (*_names(headers), relabelled))
+
+
+def call_several_barcodes(headers: list[str]) -> bool:
     numbers, indexes = _numbers_and_indexes(headers)
     for others in (
         _but_commonest(barcodes_of(headers)),

@@ -20,7 +20,6 @@ from catch_ml.preparation.artefacts import lit_lengths
 from catch_ml.preparation.barcodes import (
     IN_DOUBT,
     MIN_OTHERS,
-    OTHER_SHARE,
     Others,
     as_words,
     distinct_rows,
@@ -37,6 +36,7 @@ from catch_ml.preparation.settings import ReadSettings
 from catch_ml.preparation.trimming import window
 
 _LANES_ASKED = 384  # the largest. A study with more has the same barcodes again.
+_DEEPER = 2  # times as large as a blank, which a sample is; a pool is seldom the smaller
 _FEW_COPIES = 30  # among fewer reads that repeat a template, a tenth with another barcode may not show
 _OWN_SHARE = 0.25  # of a sample's reads have its barcode: on mixed strands, each mate has two
 
@@ -84,7 +84,7 @@ class InlineBarcodes:
         for mate, starts in enumerate(self._starts(probe)):
             seconds.append([])
             for zone, tags, groups in self._varied_tags(starts):
-                tags[self._are_explained(tags, mate, zone, _size(lane) / OTHER_SHARE)] = UNKNOWN
+                tags[self._are_explained(tags, mate, zone, _DEEPER * _size(lane))] = UNKNOWN
                 if (others := other_barcodes(tags, groups)).are_many:
                     return lane.files[mate]
                 strays = self._are_explained(tags, mate, zone, 0)

@@ -12,6 +12,7 @@ from catch_ml.formats.sources import Source
 from catch_ml.preparation.barcodes import MIN_OTHERS, MOST_TAGS
 from catch_ml.preparation.header_barcodes import (
     are_several_indexes,
+    call_several_barcodes,
     may_be_several_indexes,
     may_name_several_samples,
     name_several_samples,
@@ -24,7 +25,7 @@ from catch_ml.preparation.settings import ReadSettings
 
 _LENGTH_RATIO = 4  # index reads take about so many times fewer bytes
 _GLANCED_READS = 300  # at most; among half as many, a share of a few percent shows
-UNLESS_NAMED = ", or call them one in a sample sheet"
+UNLESS_NAMED = ", or call them one in a sample sheet, as joined replicates are"
 
 
 def never_demultiplexed(source: Source, evidence: str, otherwise: str = "") -> CatchError:
@@ -75,18 +76,18 @@ class PoolWatch:
 
     def _judge(self, lane: Lane, probe: Drawn) -> str:
         """Refuse a pool, or give the evidence that the user has overruled."""
-        if len(probe.headers) <= MIN_OTHERS:
-            return ""
+        runs = [run for run in probe.by_run() if len(run.headers) > MIN_OTHERS]
         evidence = ""
-        if name_several_samples(probe.headers):
+        if name_several_samples(probe.headers) or any(call_several_barcodes(run.headers) for run in runs):
             evidence = "its headers have the barcodes of several samples"
-        elif self._noisy and end_in_several_barcodes(probe.mates[0]):
+        elif self._noisy and any(end_in_several_barcodes(run.mates[0]) for run in runs):
             evidence = "its reads have several barcodes at their ends"
         if evidence and not self._named_by_user:
             raise never_demultiplexed(lane.forward, evidence, UNLESS_NAMED)
-        if not self._noisy and (file := self._inline.file_with_several(lane, probe)):
-            otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
-            raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
+        for run in () if self._noisy else runs:
+            if file := self._inline.file_with_several(lane, run):
+                otherwise = ", or cut the barcodes off with --trim-left if they are those of one sample"
+                raise never_demultiplexed(file, "its reads start with several barcodes", otherwise)
         return evidence
 
 

@@ -133,7 +133,8 @@ class _Finder:
         genes = [self._genes[row] for row in rows]
         packed = pack(genes)
         alike, shares = SharedWords.of(genes).shares(packed), [each.words.shares(packed) for each in known]
-        left = alike > 2 * repeated_shares(packed)
+        # Stutters and runs of adapters are like each other too.
+        left = alike > 2 * np.maximum(repeated_shares(packed), self._words_by_place[1].shares(packed))
         while (left := left & (alike > 2 * (np.sum(shares, axis=0) + RELATED))).sum() >= 2 * _FEWEST_READS:
             group = self._longer(rows[left])
             own = np.isin(rows, group.rows)

@@ -21,13 +21,17 @@ _NEVER_POOR = 0.02  # expected errors per base
 
 
 class Measured(NamedTuple):
-    """By read: the numbers of its sample and amplicon, and its core's length, expected errors and primers."""
+    """By read: the numbers of its sample and amplicon, and its core's length, expected errors and primers.
+
+    It was `flanked` if anything was cut off.
+    """
 
     samples: Longs
     amplicons: Longs
     lengths: Longs
     errors: Floats
     primed: Longs
+    flanked: Flags
 
 
 def noisy_fates(reads: Measured, least_lengths: list[int], settings: ReadSettings) -> tuple[Bytes, str]:
@@ -39,9 +43,10 @@ def noisy_fates(reads: Measured, least_lengths: list[int], settings: ReadSetting
     for amplicon in range(len(least)):
         rows = np.flatnonzero((reads.amplicons == amplicon) & ~short)
         own, samples, whole = lengths[rows], reads.samples[rows], reads.primed[rows] == 2
-        # Some samples of a study may have been trimmed before.
         primed = _by_sample(whole, samples, "mean") > _PRIMED_SHARE
         if primed.any():
+            # The others were trimmed before, unless they have adapters, as a blank without primers does.
+            primed |= _by_sample(reads.flanked[rows], samples, "mean") > 0.5
             fates[rows[primed & ~whole & ~are_usual(own, own[whole])]] = NO_PRIMER
             rules.append("both primers or else a length like that of the reads with both")
         if not primed.all() and not settings.min_length:

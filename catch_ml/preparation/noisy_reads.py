@@ -148,7 +148,8 @@ def _cut(library: NoisyLibrary, settings: ReadSettings, raw: _Raw) -> _Cut:
     heads = np.maximum(cores.heads, settings.windows[0][0])
     reads, rows = window(reads, heads, reads.lengths - cores.tails), np.arange(len(reads.lengths))
     samples = np.full_like(rows, raw.sample)
-    measured = Measured(samples, amplicons, reads.lengths, expected_errors(reads), cores.primed)
+    flanked = cores.heads + cores.tails > 0
+    measured = Measured(samples, amplicons, reads.lengths, expected_errors(reads), cores.primed, flanked)
     return _Cut(sequences_of(reads, rows), reads.scores, measured)
 
 

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from catch_ml.core.arrays import Longs
+from catch_ml.core.letters import MAX_LENGTH
 from catch_ml.core.qualities import PHRED_OFFSET
-from catch_ml.formats.fastq import Batch
+from catch_ml.formats.fastq import LENGTH, Batch
+from catch_ml.formats.headers import flow_cell_run_of
 from catch_ml.preparation.lanes import Lane
-from catch_ml.preparation.reads import Reads, decoded, within_limit
+from catch_ml.preparation.reads import Reads, decoded
 from catch_ml.preparation.trimming import take
 
 GLANCE = 1 << 16  # bytes: a hundred short reads, which show whether there is anything to look into
@@ -21,6 +25,14 @@ class Drawn(NamedTuple):
 
     headers: list[str]
     mates: list[Reads]
+
+    def only(self, rows: Longs) -> Drawn:
+        return Drawn([self.headers[row] for row in rows], [take(mate, rows) for mate in self.mates])
+
+    def by_run(self) -> list[Drawn]:
+        """A sample that was sequenced twice may have another barcode in each run."""
+        runs, names = pd.factorize(np.array(list(map(flow_cell_run_of, self.headers)), object))
+        return [self.only(np.flatnonzero(runs == run)) for run in range(len(names))]
 
 
 class Spread:
@@ -56,10 +68,9 @@ def first_reads(lane: Lane, block: int, noisy: bool = False) -> Drawn:
 
 
 def _probe(lane: Lane, batches: list[Batch], noisy: bool) -> Drawn:
-    mates = [
-        within_limit(batch, file) if noisy else decoded(batch, PHRED_OFFSET, file)
-        for batch, file in zip(batches, lane.files, strict=False)
-    ]
+    if noisy:  # a real run holds a few reads past the limit
+        batches = [Batch(it.text, it.places[it.places[:, LENGTH] <= MAX_LENGTH]) for it in batches]
+    mates = [decoded(batch, PHRED_OFFSET, file) for batch, file in zip(batches, lane.files, strict=False)]
     return Drawn(batches[0].headers() if batches else [], mates)
 
 
@@ -70,4 +81,4 @@ def _joined(parts: list[Drawn]) -> Drawn:
 
 
 def _halved(probe: Drawn) -> Drawn:
-    return Drawn(probe.headers[::2], [take(mate, np.arange(0, len(mate.lengths), 2)) for mate in probe.mates])
+    return probe.only(np.arange(0, len(probe.headers), 2))

@@ -21,6 +21,7 @@ from catch_ml.tidying.outer_bases import adapter_depths, learn_adapter_words, ou
 from catch_ml.tidying.short_noise import COMPARED, ShortReads, surely
 
 LEAST_NOISY_LENGTH = 310  # bases, which Illumina's single reads do not reach
+_AT_LAST_CYCLE = 0.8  # of Illumina's reads; the junk that follows a dimer can pass for a pore's errors
 _FAIR_DEPTH = 2000  # reads: among many more, even the errors of short reads repeat
 _MOST_REPEATED = 0.3  # of the reads
 _DRAWN = 100  # reads
@@ -50,7 +51,10 @@ def looks_noisy(sequences: list[str], sizes: Longs) -> bool:
     # Most distinct reads occur once, however deep the run. The ASVs of a table do not.
     if not sizes.any() or np.median(counted := sizes[sizes > 0]) > counted.min():
         return False
-    short = np.median(np.fromiter(map(len, sequences), np.int64, len(sequences))) < LEAST_NOISY_LENGTH
+    lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+    short = np.median(lengths) < LEAST_NOISY_LENGTH
+    if short and np.mean(lengths >= lengths.max() - 1) > _AT_LAST_CYCLE:
+        return False
     if mostly_repeat(sizes, _FAIR_DEPTH if short else None):
         return False
     if len(reads := drawn_by_hash(sequences, COMPARED if short else _DRAWN)) <= 2:

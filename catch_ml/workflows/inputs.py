@@ -133,9 +133,11 @@ def _with_own_counts(study: Study, path: Path, progress: Progress) -> Study:
 def _refuse_mates_end_to_end(study: Study) -> None:
     """The commonest sequences show it, or else a few from all over each file of single reads."""
     amplicons = study.amplicons
+    # One or two may be reads that fold back, as in a blank.
+    telling = min(RECORDS_PROBED, len(study.ids))
     probes = [(study.name, amplicons.sequences[:RECORDS_PROBED])] * amplicons.has_abundances
     for file in study.files:
-        if study.sizes[file.records].max(initial=0) == 1:
+        if len(sizes := study.sizes[file.records]) >= telling and sizes.max(initial=0) == 1:
             rows = np.sort(amplicons.unique_of_record[file.records])
             probes.append((file.source.name, amplicons.at(rows[:: len(rows) // RECORDS_PROBED + 1])))
     for name, sequences in probes:

@@ -132,6 +132,12 @@ def test_numbers_like_reads_beyond_a_column_of_text_are_unclear(read, order):
     assert "hits" in counts_of(read(table))
 
 
+@pytest.mark.parametrize("read", ["features in rows"], indirect=True)
+def test_an_empty_column_between_samples_parts_nothing(read):
+    (table := COUNTS.assign(lake=SUMS // 2 * (np.arange(FEATURES) % 2))).insert(4, "", "")
+    assert list(counts_of(read(table))) == [*COUNTS, "lake"]
+
+
 def test_sizes_in_headers_settle_a_total(read):
     table = COUNTS.assign(Total=3 * SUMS + 1)
     assert counts_of(read(table, table.sum(axis=1))).equals(table)

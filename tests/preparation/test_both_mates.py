@@ -62,7 +62,15 @@ def spots(lengths, trimmed=0):
 
 @pytest.mark.parametrize(
     ("lengths", "trimmed"),
-    [((150, 150), 0), ((125, 125), 0), ((251, 251), 1), ((300, 300), 0), ((281, 220), 0), ((250, 250), 60)],
+    [
+        ((150, 150), 0),
+        ((125, 125), 0),
+        ((251, 251), 1),
+        ((300, 300), 0),
+        ((281, 219), 0),
+        ((240, 240), 0),
+        ((250, 250), 60),
+    ],
 )
 def test_an_archives_records_that_may_be_two_reads_are_refused(tmp_path, lengths, trimmed):
     save(tmp_path / "reads/A.fq", records(spots(lengths, trimmed), SRA))
@@ -80,6 +88,7 @@ def test_an_archives_records_that_may_be_two_reads_are_refused(tmp_path, lengths
         ("A.fq", f"{SRA}/1", 300, 0),
         ("A.fq", "r{0}", 300, 0),
         ("A.fq", SRA, 301, 0),
+        ("A.fq", SRA, 313, 0),
         ("A.fq", SRA, 150, 0),
         ("A.fq", SRA, 450, 60),
     ],
@@ -96,6 +105,27 @@ def test_one_strand_of_a_known_gene_in_both_halves_shows_single_reads(tmp_path, 
     save(tmp_path / "A.fq", records(ends_of(molecules, cycles, cycles)[mate], SRA))
     (lane,) = find_samples(tmp_path).lanes
     assert not lane.reverse
+
+
+@pytest.mark.parametrize("start", ["GTGCCAGCAGCCGCGGTAA", "TGACCTTAGCAATTCGATGCAA"])
+def test_a_start_that_does_not_come_again_shows_single_reads(tmp_path, start):
+    """Be it a listed primer, or merely conserved."""
+    reads = [start + read[len(start) :] for read in spots((300, 0))]
+    (lane,) = find_samples(save(tmp_path / "A.fq", records(reads, SRA))).lanes
+    assert not lane.reverse
+    with pytest.raises(CatchError, match="both mates end to end"):
+        find_samples(
+            save(
+                tmp_path / "A.fq",
+                records([read[:150] + start + read[150 + len(start) :] for read in reads], SRA),
+            )
+        )
+
+
+def test_a_blank_may_have_only_a_read_that_folds_back(tmp_path, molecules):
+    save(tmp_path / "A.fq", records(molecules, "a{0}"))
+    save(tmp_path / "B.fq", records(["".join(end[0] for end in ends_of(molecules, 200, 200))], "b{0}"))
+    assert read_study([tmp_path / "A.fq", tmp_path / "B.fq"]).amplicons.depths[1] == 1
 
 
 @pytest.mark.parametrize("cycles", [119, 200])

@@ -146,6 +146,9 @@ def test_index_files_of_several_barcodes_are_refused(tmp_path, inserts, name, li
         ("", "M1:7:FC:1:1:{{0}}:9 1:N:0:{code}", True),
         ("", "{code}_{{0}} orig_bc=AAAAAAAAAAAA new_bc=AAAAAAAAAAAA", True),
         ("", "M1:7:FC{code}:1:1:{{0}}:9 1:N:0:{code}", False),
+        ("{code}", "M1:7:FC{code}:1:1:{{0}}:9 1:N:0:1", False),
+        ("", "r{code}{{0}} runid=1 barcode={code}", True),
+        ("", "r{code}{{0}} runid={code} barcode={code}", False),
     ],
 )
 def test_samples_that_follow_one_another_are_refused_but_not_runs(tmp_path, inserts, lead, header, refused):
@@ -175,11 +178,18 @@ def test_a_small_pool_among_deep_samples_is_refused(tmp_path, inserts, place):
         catch_ml.prepare(tmp_path)
 
 
+def test_lanes_that_usearch_relabelled_are_one_sample(tmp_path, inserts):
+    reads = fragments(inserts, PRIMERS)
+    save(tmp_path / "gut.fq", "".join(records(reads, f"gut_L00{lane}.{{0}}") for lane in (1, 2)))
+    assert catch_ml.prepare(tmp_path).amplicons.sizes.sum() == 2 * READS
+
+
+@pytest.mark.parametrize("depth", [60, 240])
 @pytest.mark.parametrize("strays", [True, False])
-def test_a_blank_may_have_the_barcodes_of_the_deep_samples(tmp_path, inserts, strays):
+def test_a_blank_may_have_the_barcodes_of_the_deep_samples(tmp_path, inserts, strays, depth):
     molecules = fragments(inserts, PRIMERS)
     save_deep_samples(tmp_path, molecules, CODES[:3])
-    save_pool(tmp_path, joined(CODES[:3] * 20 if strays else barcodes(3)[:60], molecules[:60]))
+    save_pool(tmp_path, joined((CODES[:3] * depth if strays else barcodes(3))[:depth], molecules[:depth]))
     with refusal(not strays):
         catch_ml.prepare(tmp_path)
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from pore_reads import ADAPTER, letters_of, noisy_reads, relatives
+from pore_reads import ADAPTER, BARCODES, letters_of, noisy_reads, relatives
 from raw_reads import random_dna, records, save
 
 import catch_ml
@@ -115,6 +115,19 @@ def test_the_control_strand_and_stuttering_reads_make_no_amplicon(tmp_path):
     control = letters_of(noisy_reads(relatives(1, 3500, SEED + 99), 20, primers=None))
     stutters = letters_of(noisy_reads(["ATTG" * 100, "ATTG" * 150], 20, primers=None))
     assert sizes(catch_ml.prepare(saved(tmp_path, reads_of(FULL, 200) + control + stutters))) == {FULL: 200}
+
+
+def test_reads_that_share_only_adapters_make_no_amplicon(tmp_path):
+    rng, flanks = random.Random(SEED), ADAPTER + BARCODES[0] + primers_of(FULL)[0]
+    junk = [random_dna(rng, 280) + flanks + random_dna(rng, 280) for _ in range(12)]
+    assert list(sizes(catch_ml.prepare(saved(tmp_path, reads_of(FULL, 200) + junk)))) == [FULL]
+
+
+def test_a_blank_without_primers_is_not_taken_for_a_trimmed_sample(tmp_path):
+    rng = random.Random(SEED)
+    junk = noisy_reads([random_dna(rng, rng.randint(200, 700)) for _ in range(999)], 40, primers=("", ""))
+    prepared = catch_ml.prepare(saved(tmp_path, reads_of(FULL, 200), letters_of(junk)))
+    assert prepared.dropped["no_primer"].tolist() == [0, 40]
 
 
 def test_given_primers_are_cut_from_their_own_amplicon(tmp_path):

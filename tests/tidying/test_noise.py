@@ -84,6 +84,11 @@ def test_short_reads_with_the_errors_of_other_platforms_are_not_noisy(place, edi
     assert not noisy([re.sub(place, misread_at, rng.choice(genes)) for _ in range(count)])
 
 
+def test_reads_that_stop_at_one_cycle_are_not_noisy():
+    reads = bare(500, 0.04, relatives(5, 200))
+    assert noisy(reads) and not noisy([read[:150] for read in reads])
+
+
 def test_short_genes_are_not_noisy_and_need_no_kernel(monkeypatch):
     monkeypatch.setattr("catch_ml.tidying.noise.pack", None)
     assert not noisy(relatives(400, 253))

@@ -59,6 +59,13 @@ def test_amplicons_that_overlap_are_refused_as_one_input(prepared, tmp_path):
                 call(whole)
 
 
+def test_a_trace_of_an_overlapping_amplicon_stops_nothing(community, tmp_path):
+    inserts = {community.sequences["real1"]: 200, community.sequences["real2"]: 20}
+    save_pair(tmp_path, fragments(inserts))
+    prepared = replace(catch_ml.prepare(tmp_path), amplicon_of=[FORMULA, MARKUP])
+    assert counts_of(catch_ml.infer(prepared).features) == inserts
+
+
 def test_amplicons_of_different_genes_stay_one_input(community, tmp_path):
     inserts = {community.sequences["real1"]: 200, random_dna(random.Random(0), 250): 100}
     save_pair(tmp_path / "reads", fragments(inserts))

@@ -76,6 +76,10 @@ class Grid:
             and (column > 0 or names[column])  # R and pandas put unnamed row numbers first
         ]
 
+    def word_columns(self) -> list[int]:
+        """Those mostly of text, in order. An empty one is none."""
+        return sorted({*self.texts, *np.flatnonzero(2 * self._words > len(self.lines)).tolist()})
+
     def check(self, count_columns: list[int], other_rows: Collection[int]) -> None:
         """Rows need their texts. `count_columns` need names, and numbers in all but the `other_rows`."""
         sheet = self.sheet

@@ -59,7 +59,7 @@ class TextTable(Table):
             self.feature_places, places = list(range(len(row_names))), grid.count_columns()
             labels, strays = [names[column] for column in places], grid.strays[places]
             ids, numbers = row_names, grid.numbers[:, places]
-            blocks = np.array(places, np.int64) - np.arange(len(places))
+            blocks = np.searchsorted(grid.word_columns(), places)
             self.letters = None if layout.sequence_column is None else grid.texts[layout.sequence_column]
 
         candidates = Candidates(self.source.name, labels, numbers, strays, blocks)
