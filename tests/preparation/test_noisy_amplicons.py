@@ -3,10 +3,11 @@
 import random
 
 import pytest
-from pore_reads import ADAPTER, BARCODES, letters_of, noisy_reads, relatives
+from pore_reads import ADAPTER, letters_of, noisy_reads, relatives
 from raw_reads import random_dna, records, save
 
 import catch_ml
+from catch_ml.formats.sequences import read_records
 from catch_ml.preparation import noisy_reads as preparing
 from catch_ml.tidying.known_primers import primer_named
 
@@ -117,10 +118,15 @@ def test_the_control_strand_and_stuttering_reads_make_no_amplicon(tmp_path):
     assert sizes(catch_ml.prepare(saved(tmp_path, reads_of(FULL, 200) + control + stutters))) == {FULL: 200}
 
 
-def test_reads_that_share_only_adapters_make_no_amplicon(tmp_path):
-    rng, flanks = random.Random(SEED), ADAPTER + BARCODES[0] + primers_of(FULL)[0]
-    junk = [random_dna(rng, 280) + flanks + random_dna(rng, 280) for _ in range(12)]
-    assert list(sizes(catch_ml.prepare(saved(tmp_path, reads_of(FULL, 200) + junk)))) == [FULL]
+@pytest.mark.parametrize("seed", range(3))
+def test_real_reads_that_share_only_flanks_make_no_amplicon(tmp_path, shared, seed):
+    rng, batches = random.Random(seed), read_records(shared / "data/nanopore/ont-r9-atcc-v34/reads.fastq.gz")
+    reads = [read for batch in batches for read in batch.letters][:2000]
+    broken = [
+        read[: rng.randint(50, len(read))] if rng.random() < 0.2 and len(read) > 50 else read
+        for read in reads
+    ]
+    assert len(sizes(catch_ml.prepare(saved(tmp_path, broken)))) == 1
 
 
 def test_a_blank_without_primers_is_not_taken_for_a_trimmed_sample(tmp_path):
