@@ -1,10 +1,11 @@
 """What to call each sample, and which files are lanes of the same one."""
 
-import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from rapidfuzz.distance import Prefix
 
 from catch_ml.core.errors import CatchError
 from catch_ml.formats.headers import lane_of, run_of
@@ -146,7 +147,7 @@ def _pair_mark(forward: Head, reverse: Head) -> Mark:
         # Trimmomatic's 1P, and files that only their reads relate.
         mark = mark._replace(after=mark.after.removeprefix("P"))
         return mark if mark.hint or mark.before or mark.after else _unmarked(forward.stem)
-    common = os.path.commonprefix([forward.stem, reverse.stem])  # noqa: RUF071
+    common = forward.stem[: Prefix.similarity(forward.stem, reverse.stem)]
     return _unmarked(re.sub(r"[._ -]?[^._ -]*$", "", common) or forward.stem)
 
 

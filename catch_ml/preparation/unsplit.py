@@ -1,11 +1,11 @@
 """Refuse an archive's records that show no junction, but may hold two mates end to end all the same."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from catch_ml.alignment.encoding import UNKNOWN
 from catch_ml.core.arrays import Bytes
@@ -108,7 +108,7 @@ def _have_ragged_middles(letters: list[str]) -> bool:
     """Where first mates were trimmed, copies of one template lack stretches of many sizes inside."""
     gaps = []
     for pair in pairwise(sorted(set(letters))):
-        if (shared := len(os.path.commonprefix(pair))) >= _SHARED:  # noqa: RUF071
+        if (shared := Prefix.similarity(*pair)) >= _SHARED:
             for short, long in pair, pair[::-1]:
                 if len(resumed := short[shared : shared + _RESUMED]) == _RESUMED:
                     gaps.append(long.find(resumed, shared) - shared)
