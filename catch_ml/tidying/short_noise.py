@@ -11,7 +11,6 @@ from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Levenshtein
 
 from catch_ml.alignment.encoding import encode
 from catch_ml.core.letters import reverse_complement
@@ -118,6 +117,8 @@ def _word_bits(reads: list[str]) -> NDArray[np.uint64]:
 
 
 def _compared(read: str, other: str, turned: bool) -> _Pair:
+    from rapidfuzz.distance import Levenshtein  # most input never gets this far
+
     steps, gaps, substitutions = Levenshtein.opcodes(read, other).as_list(), [], []
     for before, (kind, start, stop, other_start, other_stop), after in zip(
         steps, steps[1:], steps[2:], strict=False
